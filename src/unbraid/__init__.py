@@ -1,0 +1,39 @@
+"""Separate mixed data into its hidden curves and groups."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unbraid.errors import InputError, LimitError, UnbraidError
+    from unbraid.fitting import fit_mixture, fit_regression
+    from unbraid.results import MixtureFit, RegressionFit, from_json, load
+
+__all__ = [
+    "InputError",
+    "LimitError",
+    "MixtureFit",
+    "RegressionFit",
+    "UnbraidError",
+    "fit_mixture",
+    "fit_regression",
+    "from_json",
+    "load",
+]
+
+_HOMES = {
+    "errors": ("InputError", "LimitError", "UnbraidError"),
+    "fitting": ("fit_mixture", "fit_regression"),
+    "results": ("MixtureFit", "RegressionFit", "from_json", "load"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts at once."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"unbraid.{module}"), name)
+    raise AttributeError(f"module 'unbraid' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

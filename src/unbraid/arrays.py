@@ -1,0 +1,133 @@
+"""Array types, and the reading of whatever callers pass as a column."""
+
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.errors import InputError
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Column = Any  # A list, a numpy array, or a pandas, polars or Arrow column.
+
+_EPOCH = np.datetime64(0, "us")
+_SECOND = np.timedelta64(1, "s")
+_LARGEST = 1e150  # Squares stay finite.
+
+
+def read_column(values: Column, field: str) -> tuple[Array, bool]:
+    """Floats, with NaN for missing values, and whether they are dates (as seconds since 1970)."""
+    array = _one_dimensional(values, field)
+    if array.dtype.kind in "OUS":
+        array = _from_cells(array, field)
+    if array.dtype.kind == "M":
+        return (array - _EPOCH) / _SECOND, True
+    if array.dtype.kind not in "biuf":
+        message = f"{field} holds {array.dtype} values."
+        raise InputError("not_numeric", message, "Convert them to plain numbers.", field=field)
+    return array.astype(np.float64, copy=False), False
+
+
+def read_numbers(values: Column, field: str) -> Array:
+    numbers, is_time = read_column(values, field)
+    if is_time:
+        remedy = "Only x may hold dates; convert these to numbers."
+        raise InputError("not_numeric", f"{field} holds dates.", remedy, field=field)
+    return numbers
+
+
+def require_finite(values: Array, field: str) -> None:
+    """Refuse infinities and numbers too large to square. NaN, a missing value, passes."""
+    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
+        row = int(np.argmax(np.abs(values) > _LARGEST))
+        message = f"{field} is {values[row]:g} in row {row + 1}, too large to compute with."
+        remedy = "Correct the value, or leave it blank to skip the row."
+        raise InputError("not_finite", message, remedy, field=field, row=row + 1)
+
+
+def read_categories(values: Column, field: str) -> tuple[Indices, list[str]]:
+    """A code for each row, -1 where blank, and the names of the codes in sorted order."""
+    array = _one_dimensional(values, field)
+    if array.dtype.kind in "biuf":
+        distinct, codes = np.unique(array, return_inverse=True)
+        cells = distinct.tolist()
+    else:
+        seen: dict[object, int] = {}
+        codes = np.fromiter((seen.setdefault(c, len(seen)) for c in array.tolist()), np.intp)
+        cells = list(seen)
+    texts = [_category_name(cell) for cell in cells]
+    names = sorted(set(texts) - {""})
+    position = {name: code for code, name in enumerate(names)}
+    return np.array([position.get(text, -1) for text in texts], dtype=np.intp)[codes], names
+
+
+def require_same_length(**columns: NDArray[Any] | None) -> None:
+    (first, expected), *others = ((k, len(v)) for k, v in columns.items() if v is not None)
+    for field, length in others:
+        if length != expected:
+            message = f"{field} has {length:,} values but {first} has {expected:,}."
+            raise InputError("unequal_lengths", message, "Give one value per row.", field=field)
+
+
+def to_dates(seconds: Array | float) -> NDArray[np.datetime64]:
+    return np.asarray(_EPOCH + np.round(np.asarray(seconds) * 1e6).astype("timedelta64[us]"))
+
+
+def _one_dimensional(values: Column, field: str) -> NDArray[Any]:
+    remedy = "Give a single column: one value per row."
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
+    try:
+        array = np.atleast_1d(np.asarray(values))
+    except ValueError:
+        raise InputError("not_a_column", f"{field} is ragged.", remedy, field=field) from None
+    if array.shape[1:] not in ((), (1,)):
+        raise InputError("not_a_column", f"{field} has shape {array.shape}.", remedy, field=field)
+    return array.reshape(-1)
+
+
+def _is_blank(cell: object) -> bool:
+    return cell is None or str(cell).strip() in ("", "nan", "NaT", "<NA>")
+
+
+def _category_name(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return "" if _is_blank(cell) else str(cell).strip()
+
+
+def _from_cells(cells: NDArray[Any], field: str) -> NDArray[Any]:
+    """Numbers or dates from Python objects or text; the first filled cell says which."""
+    first = next((cell for cell in cells if not _is_blank(cell)), None)
+    is_time = _parses(_to_date, first) and not _parses(float, first)
+    convert, blank, kind = (_to_date, "NaT", "date") if is_time else (float, np.nan, "number")
+    parsed = []
+    for row, cell in enumerate(cells.tolist(), 1):
+        try:
+            parsed.append(blank if _is_blank(cell) else convert(cell))
+        except (TypeError, ValueError, OverflowError):
+            message = f"{field} holds {str(cell)[:40]!r} in row {row}, which is not a {kind}."
+            remedy = "Correct the value, or leave it blank to skip the row."
+            raise InputError("not_numeric", message, remedy, field=field, row=row) from None
+    return np.array(parsed, dtype="datetime64[us]" if is_time else np.float64)
+
+
+def _parses(convert: Any, cell: object) -> bool:
+    try:
+        convert(cell)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _to_date(cell: Any) -> np.datetime64:
+    if isinstance(cell, str):
+        cell = datetime.fromisoformat(cell.strip())
+    if isinstance(cell, datetime) and cell.tzinfo:
+        cell = cell.astimezone(UTC).replace(tzinfo=None)
+    if not isinstance(cell, date | np.datetime64):
+        raise TypeError(cell)
+    return np.datetime64(cell).astype("datetime64[us]")  # type: ignore[no-any-return]

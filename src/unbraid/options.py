@@ -1,0 +1,102 @@
+"""What a caller may set for a fit. Python, HTTP and the command line all use these."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from unbraid.errors import InputError
+
+MAX_COMPONENTS = 12
+MAX_GRID_SIZE = 2001
+MAX_BOOTSTRAP = 1000
+
+Method = Literal["likelihood", "minimum_distance"]
+Noise = Literal["auto", "shared", "separate"]
+Switch = bool | Literal["auto"]
+Positive = Annotated[float, Field(gt=0)]
+
+PAPER_ONLY = ("bandwidth", "x_bandwidth", "x0", "delta", "threshold", "bounds")
+
+
+class FitOptions(BaseModel):
+    """Options of both models. Whatever is left out is chosen from the data."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    n_components: Annotated[int, Field(ge=1, le=MAX_COMPONENTS)] | None = None
+    """K, the number of curves or groups."""
+    method: Method = "likelihood"
+    """`minimum_distance` is the paper's estimator; `likelihood` refines it."""
+    bootstrap: Annotated[int, Field(ge=0, le=MAX_BOOTSTRAP)] = 0
+    """Resamples to refit for simultaneous bands; 200 is usual."""
+    grid_size: Annotated[int, Field(ge=51, le=MAX_GRID_SIZE)] = 301
+    """Points at which the result holds each curve and density."""
+    sigma: Positive | None = None
+    """The width of the Gaussian in f = φ_σ * G: the finest detail of a density, in units of y."""
+    bandwidth: Positive | None = None
+    """`minimum_distance` only: the kernel's half-width in y."""
+    delta: Positive | None = None
+    """`minimum_distance` only: the half-width δ that smooths the mixing measure."""
+    threshold: Positive | None = None
+    """`minimum_distance` only: the level t below which the smoothed measure is noise."""
+    bounds: tuple[float, float] | None = None
+    """`minimum_distance` only: the lowest and highest y that an atom or a curve may take."""
+
+    @classmethod
+    def parse(cls, **values: Any) -> Self:
+        """Validate `values`, raising `InputError` for the first fault."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+            raise cause
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            known = get_close_matches(name, cls.model_fields) or cls.model_fields
+            remedy = f"Use one of: {', '.join(known)}."
+            raise InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
+        message = f"{name} cannot be {fault['input']!r}."
+        raise InputError("invalid_option", message, f"{fault['msg']}.", field=name)
+
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        for name in PAPER_ONLY:
+            if self.method == "likelihood" and getattr(self, name, None) is not None:
+                message = f"{name} belongs to the method 'minimum_distance'."
+                remedy = "Choose that method, or leave the option out."
+                raise InputError("invalid_option", message, remedy, field=name)
+        if self.bounds and self.bounds[0] >= self.bounds[1]:
+            message = "The first bound is not below the second."
+            raise InputError("invalid_option", message, "Give (low, high).", field="bounds")
+        return self
+
+
+class MixtureOptions(FitOptions):
+    """Options for groups in one column."""
+
+
+class RegressionOptions(FitOptions):
+    """Options for curves through (x, y) rows."""
+
+    noise: Noise = "auto"
+    """One noise density for all curves, or one for each."""
+    varying_weights: Switch = "auto"
+    """Whether the share of rows on each curve changes with x."""
+    varying_spread: Switch = "auto"
+    """Whether the noise widens and narrows with x."""
+    x0: float | str | None = None
+    """`minimum_distance` only: the point of separation; an ISO 8601 date if x holds dates."""
+    x_bandwidth: Positive | None = None
+    """`minimum_distance` only: the kernel's half-width in x; in seconds if x holds dates."""
+
+    @model_validator(mode="after")
+    def _check_variation(self) -> Self:
+        for name in ("varying_weights", "varying_spread"):
+            if self.method == "minimum_distance" and getattr(self, name) is True:
+                message = f"The method 'minimum_distance' cannot fit {name}."
+                raise InputError("invalid_option", message, "Use 'likelihood'.", field=name)
+        return self
