@@ -18,6 +18,13 @@ class CutPoint(Record):
     above: int
 
 
+class HistogramPreview(Record):
+    """A histogram of the rows without strays, for plots without the data."""
+
+    edges: Vector
+    counts: Vector
+
+
 class MixtureFit(Fit):
     """p(y) = Σ weights[k] components[k](y)."""
 
@@ -30,6 +37,7 @@ class MixtureFit(Fit):
     cut_points: list[CutPoint]
     y_range: tuple[float, float]
     """The range of the data, without strays."""
+    preview: HistogramPreview
 
     def component_pdf(self, y: Column) -> Array:
         """(n, K) densities; each column integrates to 1."""

@@ -19,7 +19,14 @@ from unbraid.errors import InputError
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Meeting
 from unbraid.results.fit import Fit, Posterior, require_probability
-from unbraid.results.record import Matrix, Vector, XValue, XVector
+from unbraid.results.record import Matrix, Record, Vector, XValue, XVector
+
+
+class RowPreview(Record):
+    """A thinned copy of the rows, at a picture's resolution, for plots without the data."""
+
+    x: XVector
+    y: Vector
 
 
 class RegressionFit(Fit):
@@ -50,6 +57,7 @@ class RegressionFit(Fit):
     support: list[tuple[XValue, XValue]]
     """For each curve, the range of x in which it has data."""
     meetings: list[Meeting]
+    preview: RowPreview
 
     @property
     def x_is_time(self) -> bool:
