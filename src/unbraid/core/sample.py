@@ -31,7 +31,7 @@ class Sample:
     def size(self) -> float:
         return float(len(self.y) if self.counts is None else self.counts.sum())
 
-    def select(self, rows: Mask | Indices) -> Self:
+    def select(self, rows: Mask | Indices | slice) -> Self:
         columns: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(self)}
         return replace(self, **{k: v[rows] for k, v in columns.items() if type(v) is np.ndarray})
 

@@ -4,7 +4,17 @@ from dataclasses import dataclass, field
 
 from unbraid.arrays import Array
 from unbraid.results.density import Density
-from unbraid.results.diagnostics import Candidate, Convergence, Settings
+from unbraid.results.diagnostics import Candidate, Convergence, FitWarning, Settings
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    errors: Array  # (points, K) standard errors of the curves.
+    weight_intervals: Array  # (K, 2)
+    slope_errors: Array | None = None  # (points, K)
+    freedom: Array | None = None  # (K,) residual degrees of freedom.
+    noise_rows: Array | None = None  # (K,) the labelled rows that would tell as much of the noise.
+    maxima: Array | None = None  # (resamples, K)
 
 
 @dataclass(frozen=True)
@@ -18,3 +28,8 @@ class CurveEstimate:
     settings: Settings
     convergence: Convergence
     candidates: list[Candidate] = field(default_factory=list)
+    warnings: list[FitWarning] = field(default_factory=list)
+    local_weights: Array | None = None
+    spread: Array | None = None
+    stray_weight: float = 0.001
+    uncertainty: Uncertainty | None = None

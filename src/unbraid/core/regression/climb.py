@@ -1,0 +1,161 @@
+"""Uphill from a model: EM, with Fisher scoring for every function of x."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unbraid.arrays import Array
+from unbraid.core.regression.model import Model, Parts, Problem, State
+from unbraid.core.regression.noise import Noise, fit_gaussian, fit_shape
+from unbraid.core.regression.smooth import Quadratic, Smooth
+from unbraid.core.regression.splines import Design
+
+_MOST_STRAYS = 0.25
+_LONGEST_LEAP = 4.0
+
+
+def begin(problem: Problem, membership: Array, sigma: float, parts: Parts) -> State:
+    """A Gaussian model of the rows as `membership` (K, n) divides them."""
+    rows, count = problem.rows, len(membership)
+    mass = membership * rows.counts
+    weights = mass / sigma**2
+    quadratic = Quadratic(problem.fine.gram(weights), problem.fine.project(weights * rows.y))
+    curves = Smooth.flat(problem.curve_root, np.zeros(count)).fitted(quadratic, tune=True)
+    residuals = rows.y - problem.fine.evaluate(curves.coefficients)
+    pool = not parts.separate_noise
+    noise = fit_gaussian(residuals, mass, curves.freedom, problem.floor, pool)
+    model = with_parts(problem, Model(curves, _shares(problem, membership), noise, 0.01), parts)
+    for _ in range(4 * parts.varying_weights):
+        quadratic = weight_quadratic(problem, model, membership)
+        assert model.log_weights is not None
+        model = replace(model, log_weights=model.log_weights.fitted(quadratic, tune=False))
+    return State(problem, model)
+
+
+def with_parts(problem: Problem, model: Model, parts: Parts) -> Model:
+    """`model` with parts dropped, or added in a form that changes nothing yet."""
+    noise, log_weights, log_spread = model.noise, model.log_weights, model.log_spread
+    if parts.separate_noise != model.parts.separate_noise:
+        copies = np.zeros(model.count if parts.separate_noise else 1, dtype=np.intp)
+        copies += model.weights.argmax() if model.parts.separate_noise else 0
+        noise = Noise.of([noise.densities[k] for k in copies])
+        if log_spread is not None:
+            fields = log_spread.coefficients, log_spread.shapes, log_spread.variances
+            log_spread = Smooth(*(field[copies] for field in fields))
+    log_weights = log_weights or Smooth.flat(problem.weight_root, np.log(model.weights))
+    log_spread = log_spread or Smooth.flat(problem.spread_root, np.zeros(len(noise.atoms)))
+    return replace(
+        model,
+        noise=noise,
+        log_weights=log_weights if parts.varying_weights else None,
+        log_spread=log_spread if parts.varying_spread else None,
+    )
+
+
+def climb(state: State, rounds: int, tolerance: float = 0.5, rival: float = -np.inf) -> State:
+    """The best state of up to `rounds` rounds. Gives up early if it will not overtake `rival`."""
+    best = None
+    for done in range(1, rounds + 1):
+        state.problem.tick()
+        first = advance(state, tune=True)
+        state = advance(_extrapolate(state, first, advance(first, tune=False)), tune=False)
+        gain = np.inf if best is None else state.score - best.score
+        best = state if best is None or gain > 0 else best
+        if gain < tolerance or best.score + gain * min(rounds - done, 3) < rival:
+            break
+    return best or state
+
+
+def advance(state: State, tune: bool) -> State:
+    """One step for every part of the model. With `tune`, smoothness and noise are refitted too."""
+    problem, model, at = state.problem, state.model, state.at_rows
+    size = problem.rows.size
+    curves = model.curves.fitted(curve_quadratic(state), tune)
+    strays = np.clip(1 - at.mass.sum() / size, 0.1 / size, _MOST_STRAYS)
+    log_weights, log_spread, noise = model.log_weights, model.log_spread, model.noise
+    if log_weights is not None:
+        log_weights = log_weights.fitted(weight_quadratic(problem, model, at.membership), tune)
+    # Noise and spread both set the scale: stepping them together would overshoot.
+    if tune:
+        noise = refit_noise(state, model.noise)
+    elif log_spread is not None:
+        log_spread = log_spread.fitted(spread_quadratic(state), tune=True)
+    weights = _shares(problem, at.membership)
+    return State(problem, Model(curves, weights, noise, float(strays), log_weights, log_spread))
+
+
+def _extrapolate(start: State, first: State, second: State) -> State:
+    """Leap along the path of two steps (SQUAREM), since EM crawls where curves overlap."""
+    a, b, c = (state.model.curves.coefficients for state in (start, first, second))
+    step, turn = b - a, c - 2 * b + a
+    leap = np.clip(np.sqrt(np.vdot(step, step) / (np.vdot(turn, turn) + 1e-300)), 1, _LONGEST_LEAP)
+    curves = replace(second.model.curves, coefficients=a + 2 * leap * step + leap**2 * turn)
+    return State(second.problem, replace(second.model, curves=curves))
+
+
+def refit_noise(state: State, start: Noise | None) -> Noise:
+    """The noise of the present residuals: with the atoms of `start`, or with as many as pay."""
+    at, model = state.at_rows, state.model
+    pool, floor = not model.parts.separate_noise, state.problem.floor
+    if start is not None and start.is_gaussian:
+        return fit_gaussian(at.residuals, at.mass, model.curves.freedom, floor, pool)
+    return fit_shape(at.residuals, at.mass, model.curves.freedom, floor, pool, start)
+
+
+def reshape(state: State) -> State:
+    """`state` with noise densities of any shape, grown afresh."""
+    return State(state.problem, replace(state.model, noise=refit_noise(state, None)))
+
+
+def curve_terms(state: State) -> tuple[Array, Array]:
+    """Each row's information about each curve, and its score, both (K, n)."""
+    at, noise = state.at_rows, state.model.noise
+    pull, information = at.mass * at.score, at.mass * at.precision
+    if not noise.is_gaussian:
+        # EM's weights are safe but too large: scale them to Fisher's information.
+        sums = np.array([np.einsum("kn,kn->k", pull, at.score), information.sum(axis=1) + 1e-12])
+        sums = sums if len(noise.atoms) > 1 else sums.sum(axis=1, keepdims=True)
+        information *= np.clip(sums[0] / sums[1], 0.2, 1)[:, None]
+    if state.model.log_spread is None:
+        return information, pull
+    return information / at.spread**2, pull / at.spread
+
+
+def curve_quadratic(state: State) -> Quadratic:
+    return _quadratic(state.problem.fine, state.model.curves.coefficients, *curve_terms(state))
+
+
+def weight_quadratic(problem: Problem, model: Model, membership: Array) -> Quadratic:
+    """The multinomial in its Poisson form, which treats the K functions alike."""
+    assert model.log_weights is not None
+    votes = membership * problem.rows.votes
+    expected = model.local_weights(problem.coarse) * votes.sum(axis=0)
+    information = np.maximum(expected, votes / 4)  # No row asks for a step of more than 4.
+    coefficients = model.log_weights.coefficients
+    centred = coefficients - coefficients.mean(axis=0)
+    return _quadratic(problem.coarse, centred, information, votes - expected)
+
+
+def spread_quadratic(state: State) -> Quadratic:
+    at, model, mass = state.at_rows, state.model, state.at_rows.mass
+    assert model.log_spread is not None
+    score = at.score * at.residuals - 1
+    pull = mass * score
+    # A spread at its floor, as on a point mass, is pulled no lower.
+    pull = np.where(at.spread * model.noise.sds[:, None] > 1.001 * state.problem.floor, pull, 0)
+    squares = mass * score * score
+    if len(model.noise.atoms) == 1:
+        pull, squares, mass = (term.sum(axis=0, keepdims=True) for term in (pull, squares, mass))
+    per_row = np.maximum(squares.sum(axis=1) / (mass.sum(axis=1) + 1e-9), 1.5)
+    information = mass * per_row[:, None]
+    return _quadratic(state.problem.coarse, model.log_spread.coefficients, information, pull)
+
+
+def _quadratic(design: Design, coefficients: Array, information: Array, pull: Array) -> Quadratic:
+    gram = design.gram(information)
+    return Quadratic(gram, design.project(pull) + (gram @ coefficients[:, :, None])[:, :, 0])
+
+
+def _shares(problem: Problem, membership: Array) -> Array:
+    votes = membership @ problem.rows.votes + 1e-3
+    return np.asarray(votes / votes.sum())

@@ -1,0 +1,192 @@
+"""The model, with its optional parts, and what it makes of the rows (the E-step).
+
+p(y | x) = (1 − ε) Σ λ_k(x) f_k((y − m_k(x)) / s_k(x)) / s_k(x) + ε b(y)
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from unbraid.arrays import Array
+from unbraid.core.regression.noise import Noise
+from unbraid.core.regression.rows import Frame, Rows
+from unbraid.core.regression.smooth import Smooth, prior_root
+from unbraid.core.regression.splines import Basis, Design
+from unbraid.results.density import Background
+
+# In standard units; the weight is fitted.
+BACKGROUND = Background(rows=0, weight=0, centre=0, scale=0.8)
+_COARSE_SIZE = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Rows, and the bases on them: a fine one for curves, a coarse one for weights and spread."""
+
+    rows: Rows
+    frame: Frame
+    size: int  # Of the fine basis.
+    floor: float  # The least σ.
+    tick: Callable[[], None]  # Called often, so that the fit can be stopped.
+
+    @cached_property
+    def fine(self) -> Design:
+        return Design(Basis.of(self.frame.x_quantiles, self.size), self.rows.x)
+
+    @cached_property
+    def coarse(self) -> Design:
+        return Design(Basis.of(self.frame.x_quantiles, _COARSE_SIZE), self.rows.x)
+
+    @cached_property
+    def background(self) -> Array:
+        return np.exp(BACKGROUND.log_pdf(self.rows.y))
+
+    @cached_property
+    def curve_root(self) -> Array:
+        return self.shaped_root(2)
+
+    def shaped_root(self, order: int, local: Array | float = 1.0) -> Array:
+        return prior_root(self.fine.basis, level=1.5, slope=3, order=order, local=local)
+
+    @cached_property
+    def weight_root(self) -> Array:
+        return prior_root(self.coarse.basis, level=10, slope=15)
+
+    @cached_property
+    def spread_root(self) -> Array:
+        return prior_root(self.coarse.basis, level=1, slope=2)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Which optional parts are on."""
+
+    separate_noise: bool = False
+    varying_weights: bool = False
+    varying_spread: bool = False
+
+
+@dataclass(frozen=True)
+class Model:
+    curves: Smooth
+    weights: Array  # (K,) on average over the rows.
+    noise: Noise
+    stray_weight: float
+    log_weights: Smooth | None = None  # K functions, up to a common term.
+    log_spread: Smooth | None = None  # A function for each noise density.
+
+    @property
+    def count(self) -> int:
+        return len(self.weights)
+
+    @property
+    def parts(self) -> Parts:
+        separate = len(self.noise.atoms) > 1
+        return Parts(separate, self.log_weights is not None, self.log_spread is not None)
+
+    def local_weights(self, coarse: Design) -> Array:
+        assert self.log_weights is not None
+        logs = coarse.evaluate(self.log_weights.coefficients)
+        shares = np.exp(np.maximum(logs - logs.max(axis=0), -30))
+        return np.asarray(shares / shares.sum(axis=0))
+
+    def spread(self, coarse: Design, floor: float) -> Array:
+        assert self.log_spread is not None
+        spread = np.exp(np.clip(coarse.evaluate(self.log_spread.coefficients), -5, 5))
+        return np.maximum(spread, floor / self.noise.sds[:, None])
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A model at the rows. Arrays are (K, n), or broadcast to that."""
+
+    heights: Array
+    weights: Array
+    spread: Array
+    residuals: Array  # In units of the spread.
+    score: Array  # −f′/f
+    precision: Array
+    membership: Array  # Each column sums to the probability that its row is no stray.
+    mass: Array  # Membership times the row's count.
+    log_likelihood: float
+
+    @classmethod
+    def of(
+        cls, rows: Rows, heights: Array, weights: Array, spread: Array, noise: Noise, stray: Array
+    ) -> Self:
+        """`stray` is the background's density at each row, times its odds."""
+        residuals = (rows.y - heights) / spread
+        density, score, precision = noise.evaluate(residuals)
+        membership, log_likelihood = _memberships(rows, density / spread, weights, stray)
+        mass = membership * rows.counts
+        return cls(
+            heights, weights, spread, residuals, score, precision, membership, mass, log_likelihood
+        )
+
+
+@dataclass(frozen=True)
+class State:
+    """A model on a problem."""
+
+    problem: Problem
+    model: Model
+    like: "State | None" = None  # A state whose view of the rows stands in for this one's.
+
+    @cached_property
+    def at_rows(self) -> Expectation:
+        if self.like is not None:
+            return self.like.at_rows
+        problem, model = self.problem, self.model
+        weights, spread = model.weights[:, None], np.ones((1, 1))
+        if model.log_weights is not None:
+            weights = model.local_weights(problem.coarse)
+        if model.log_spread is not None:
+            spread = model.spread(problem.coarse, problem.floor)
+        heights = problem.fine.evaluate(model.curves.coefficients)
+        stray = problem.background * (model.stray_weight / (1 - model.stray_weight))
+        return Expectation.of(problem.rows, heights, weights, spread, model.noise, stray)
+
+    @cached_property
+    def sds(self) -> Array:
+        """(K, n) the noise's standard deviation."""
+        at = self.at_rows
+        return np.broadcast_to(at.spread * self.model.noise.sds[:, None], at.heights.shape)
+
+    @property
+    def log_likelihood(self) -> float:
+        inliers = self.problem.rows.size * float(np.log1p(-self.model.stray_weight))
+        return self.at_rows.log_likelihood + inliers
+
+    @cached_property
+    def score(self) -> float:
+        """The log marginal likelihood, roughly: comparable across labellings, parts and K."""
+        model, size = self.model, self.problem.rows.size
+        smooths = (model.curves, model.log_weights, model.log_spread)
+        charge = sum(smooth.occam for smooth in smooths if smooth) + model.noise.cost(size)
+        if model.log_weights is None:
+            charge += (model.count - 1) * 0.5 * float(np.log(size))
+        return self.log_likelihood - charge
+
+
+def _memberships(rows: Rows, density: Array, weights: Array, stray: Array) -> tuple[Array, float]:
+    """Bayes' rule, within what labels and groups allow."""
+    if rows.label is not None:
+        allowed = (rows.label < 0) | (rows.label == np.arange(len(density))[:, None])
+        weights = np.where(allowed, weights, 1e-200 * weights)
+        stray = stray if rows.group is not None else stray * weights.sum(axis=0)
+    if rows.group is None:
+        joint = density * weights
+        total = joint.sum(axis=0) + stray
+        return joint / total, float(rows.counts @ np.log(total))
+    evidence = density + stray
+    logs = rows.counts * np.log(evidence) + rows.votes * np.log(weights)
+    if rows.label is not None:
+        logs = np.where(allowed, logs, -1e12)
+    logs = np.array([np.bincount(rows.group, row) for row in logs])
+    shares = np.exp(np.maximum(logs - (top := logs.max(axis=0)), -200))
+    total = shares.sum(axis=0)
+    membership = (shares / total).take(rows.group, axis=1) * (density / evidence)
+    return membership, float(np.sum(top + np.log(total)))

@@ -1,0 +1,129 @@
+"""Which optional parts the data call for: cheap score tests first, then a refit to confirm."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from unbraid.core.regression.climb import (
+    climb,
+    reshape,
+    spread_quadratic,
+    weight_quadratic,
+    with_parts,
+)
+from unbraid.core.regression.model import Parts, State
+from unbraid.core.regression.noise import cells
+from unbraid.core.regression.smooth import Quadratic, Smooth, Tuning
+from unbraid.core.regression.swaps import untangle
+from unbraid.options import RegressionOptions
+
+MARGIN = 2.5  # The score that a part, or a further curve, must gain.
+_NAMES = [field.name for field in fields(Parts)]
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """The parts that must be on, and those that may be."""
+
+    least: Parts
+    most: Parts
+
+    @classmethod
+    def of(cls, options: RegressionOptions, count: int, size: float) -> Self:
+        separate = options.noise if options.noise == "auto" else options.noise == "separate"
+        switches = [separate, options.varying_weights, options.varying_spread]
+        if count == 1:
+            switches[:2] = False, False
+        enough = size >= 20 * count
+        least = Parts(*(switch is True for switch in switches))
+        return cls(least, Parts(*(enough if s == "auto" else s is True for s in switches)))
+
+    def within(self, parts: Parts) -> Parts:
+        return Parts(*(getattr(parts, name) and getattr(self.most, name) for name in _NAMES))
+
+
+def preference(state: State, other: State) -> float:
+    """How far `state` is to be preferred to `other`; the simpler wins unless clearly worse."""
+    mine, theirs = state.model, other.model
+    extra = sum(getattr(mine.parts, name) - getattr(theirs.parts, name) for name in _NAMES)
+    gain = state.score - other.score - MARGIN * extra
+    # Weights that vary can mimic a wrong crossing, so smoother curves do not justify them.
+    side = mine.parts.varying_weights - theirs.parts.varying_weights
+    return float(gain - side * max(side * (theirs.curves.occam - mine.curves.occam), 0))
+
+
+def signals(state: State, allowed: Allowed) -> list[str]:
+    """The parts that are off but look as if they would pay, strongest first."""
+    tests = dict(zip(_NAMES, (_noise_test, _weight_test, _spread_test), strict=True))
+    off = [n for n in _NAMES if getattr(allowed.most, n) and not getattr(state.model.parts, n)]
+    gains = {name: tests[name](state) for name in off}
+    return sorted((name for name in off if gains[name] > MARGIN), key=lambda name: -gains[name])
+
+
+def add_parts(state: State, allowed: Allowed) -> State:
+    refused: set[str] = set()
+    while wanted := [name for name in signals(state, allowed) if name not in refused]:
+        trial = _switched(state, wanted[0], True)
+        if trial.score > state.score + MARGIN:
+            state = trial
+        else:
+            refused.add(wanted[0])
+    return state
+
+
+def drop_parts(state: State, allowed: Allowed) -> State:
+    for name in ("varying_spread", "separate_noise", "varying_weights"):
+        if getattr(state.model.parts, name) and not getattr(allowed.least, name):
+            trial = _switched(state, name, False)
+            trial = untangle(trial) if name == "varying_weights" else trial
+            state = trial if preference(trial, state) > 0 else state
+    return state
+
+
+def _switched(state: State, name: str, on: bool) -> State:
+    trial = _with(state, name, on)
+    if name == "separate_noise":
+        trial = reshape(State(state.problem, trial.model, like=state))
+    rival = state.score - 30
+    trial = climb(trial, 3, rival=rival)
+    return climb(reshape(trial), 3, rival=rival)
+
+
+def _with(state: State, name: str, on: bool) -> State:
+    parts = replace(state.model.parts, **{name: on})
+    return State(state.problem, with_parts(state.problem, state.model, parts))
+
+
+def _gain_over_levels(smooth: Smooth | None, quadratic: Quadratic) -> float:
+    """The evidence for functions of x, over that for constants."""
+    assert smooth is not None
+    level = smooth.shapes[0, 0, 0] ** 2
+    precision = 1 + level * quadratic.gram.sum(axis=(1, 2))
+    constant = (level * quadratic.target.sum(axis=1) ** 2 / precision - np.log(precision)) / 2
+    return float(np.sum(Tuning.of(quadratic, smooth.shapes).best - constant))
+
+
+def _weight_test(state: State) -> float:
+    model = _with(state, "varying_weights", True).model
+    quadratic = weight_quadratic(state.problem, model, state.at_rows.membership)
+    return _gain_over_levels(model.log_weights, quadratic)
+
+
+def _spread_test(state: State) -> float:
+    trial = State(state.problem, _with(state, "varying_spread", True).model, like=state)
+    return _gain_over_levels(trial.model.log_spread, spread_quadratic(trial))
+
+
+def _noise_test(state: State) -> float:
+    """Neyman's smooth test that the curves' residuals have the same ranks among all residuals."""
+    at = state.at_rows
+    cell = cells(at.residuals, float(state.model.noise.sds[0]))
+    table = np.array([np.bincount(c, mass, 401) for c, mass in zip(cell, at.mass, strict=True)])
+    pooled = table.sum(axis=0)
+    ranks = (np.cumsum(pooled) - pooled / 2) / pooled.sum()
+    polynomials = legvander(2 * ranks - 1, 6)[:, 1:] * np.sqrt(2 * np.arange(1, 7) + 1)
+    polynomials -= pooled @ polynomials / pooled.sum()
+    squares = ((table @ polynomials) ** 2 / (table.sum(axis=1)[:, None] + 1)).sum(axis=0)
+    return float(np.cumsum(squares[1:] / 2 - (len(table) - 1)).max())

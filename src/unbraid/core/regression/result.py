@@ -1,0 +1,151 @@
+"""From an estimate to the result: heaviest first, checked, and in the caller's terms."""
+
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from unbraid.arrays import Array, Indices, to_dates
+from unbraid.core import warnings
+from unbraid.core.density import density_band
+from unbraid.core.regression.checks import Checks
+from unbraid.core.regression.estimate import CurveEstimate
+from unbraid.core.regression.model import BACKGROUND
+from unbraid.core.regression.rows import Frame, Rows
+from unbraid.core.sample import Sample
+from unbraid.options import RegressionOptions
+from unbraid.results.density import Background, DensityTable
+from unbraid.results.diagnostics import FitWarning, Meeting, Separation
+from unbraid.results.record import Record
+from unbraid.results.regression import RegressionFit, RowPreview
+
+SURE = 0.95  # A meeting with less confidence than this is reported as ambiguous.
+_PREVIEW_ROWS, _PREVIEW_STEPS = 2000, 1000
+_R = TypeVar("_R", bound=Record)
+
+
+def regression_fit(
+    estimate: CurveEstimate, sample: Sample, frame: Frame, rows: Rows, options: RegressionOptions
+) -> RegressionFit:
+    count = len(estimate.weights)
+    order = np.lexsort((estimate.curves.mean(axis=0), -estimate.weights.round(9)))
+    estimate = _reordered(estimate, order)
+    if rows.label is not None:
+        rows = replace(rows, label=np.r_[np.argsort(order), -1][rows.label])
+    checks, axis = Checks(estimate, frame, rows), _Axis(sample.x_is_time, frame)
+    separations, meetings = checks.separations(), checks.meetings()
+    at = checks.at_rows
+    strays = sample.size - rows.size + rows.counts @ (at.membership.sum(axis=0) < 0.5)
+    notes = [*estimate.warnings, *_doubts(separations, meetings, rows, axis)]
+    notes += [] if estimate.convergence.converged else [warnings.not_converged()]
+    notes += [warnings.outliers(strays)] if strays >= 0.5 else []
+    notes += [warnings.missing_values(sample.dropped)] if sample.dropped else []
+    closest = max(separations.values(), key=lambda s: (s.overlap, -s.ratio), default=None)
+    uncertainty = estimate.uncertainty
+    return RegressionFit(
+        method=options.method,
+        n_components=count,
+        weights=estimate.weights,
+        warnings=notes,
+        weight_intervals=uncertainty and uncertainty.weight_intervals,
+        names=[[*sample.label_names, *[None] * count][k] for k in order],
+        n_rows=sample.size,
+        densities=_density_table(estimate, options.grid_size),
+        background=Background(
+            rows=round(strays, 6),
+            weight=estimate.stray_weight,
+            centre=frame.y_centre,
+            scale=BACKGROUND.scale * frame.y_scale,
+        ),
+        separation=closest and axis.dated(closest, "x"),
+        candidates=estimate.candidates,
+        settings=axis.dated(estimate.settings, "x0"),
+        convergence=estimate.convergence,
+        grid=axis.values(estimate.grid),
+        curves=estimate.curves,
+        standard_errors=uncertainty and uncertainty.errors,
+        residual_freedom=uncertainty and uncertainty.freedom,
+        bootstrap_maxima=uncertainty and uncertainty.maxima,
+        local_weights=checks.weights.T,
+        spread=checks.spread.T,
+        noises=estimate.noises,
+        support=axis.values(checks.support).tolist(),
+        meetings=[axis.dated(meeting, "x", "start", "end") for meeting in meetings],
+        preview=_preview(rows, frame, axis),
+    )
+
+
+class _Axis:
+    """Values of x as the caller gave them: numbers or dates."""
+
+    def __init__(self, is_time: bool, frame: Frame) -> None:
+        self.is_time, self.span = is_time, frame.x_high - frame.x_low
+
+    def values(self, x: Array | float) -> Any:
+        return to_dates(x) if self.is_time else np.asarray(x)
+
+    def dated(self, record: _R, *names: str) -> _R:
+        given = {name: x for name in names if isinstance(x := getattr(record, name), float)}
+        return record.model_copy(update={name: self.values(x).item() for name, x in given.items()})
+
+    def text(self, x: Any) -> str:
+        if self.is_time:
+            return str(np.datetime_as_string(to_dates(x), "D" if self.span > 4e6 else "s"))
+        return f"x = {round(x, 2 - int(np.floor(np.log10(self.span)))):.12g}"
+
+
+def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
+    def reorder(record: Any) -> Any:
+        arrays = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "grid"}
+        arrays = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray)}
+        axes = {name: 0 if name == "weight_intervals" else -1 for name in arrays}
+        return replace(record, **{name: arrays[name].take(order, axes[name]) for name in arrays})
+
+    freedom = estimate.settings.degrees_of_freedom
+    update = {"degrees_of_freedom": freedom and [freedom[k] for k in order]}
+    return replace(
+        reorder(estimate),
+        noises=[estimate.noises[k] for k in order],
+        settings=estimate.settings.model_copy(update=update),
+        uncertainty=estimate.uncertainty and reorder(estimate.uncertainty),
+    )
+
+
+def _doubts(
+    separations: dict[tuple[int, int], Separation], meetings: list[Meeting], rows: Rows, axis: _Axis
+) -> list[FitWarning]:
+    """A warning for each pair of curves that is a guess, as a whole or through a meeting."""
+    labelled = (
+        set() if rows.label is None else set(np.flatnonzero(np.bincount(rows.label + 1)[1:] >= 20))
+    )
+    blurred = [
+        pair
+        for pair, separation in separations.items()
+        if separation.overlap > warnings.MOST_OVERLAP and not labelled.issuperset(pair)
+    ]
+    unsure: dict[tuple[int, int], list[str]] = {}
+    for meeting in meetings:
+        if meeting.confidence < SURE and meeting.components not in blurred:
+            unsure.setdefault(meeting.components, []).append(axis.text(meeting.x))
+    return [warnings.not_separated(*pair) for pair in blurred] + [
+        warnings.ambiguous_labels(*pair, places) for pair, places in unsure.items()
+    ]
+
+
+def _density_table(estimate: CurveEstimate, points: int) -> DensityTable:
+    sizes = estimate.uncertainty and estimate.uncertainty.noise_rows
+    shared = estimate.settings.noise == "shared"
+    columns = []
+    for k, noise in enumerate(estimate.noises[:1] if shared else estimate.noises):
+        low, high = noise.quantile(np.array([0.002, 0.998]))
+        grid = np.linspace(low - 0.1 * (high - low), high + 0.1 * (high - low), points)
+        band = () if sizes is None else density_band(noise, sizes[k], grid)
+        columns.append([grid, noise.pdf(grid), *band])
+    table = np.transpose(columns * (len(estimate.noises) // len(columns)), (1, 2, 0))
+    return DensityTable(**dict(zip(DensityTable.model_fields, table, strict=False)))
+
+
+def _preview(rows: Rows, frame: Frame, axis: _Axis) -> RowPreview:
+    few = rows.thinned(_PREVIEW_ROWS)
+    x, y = (np.round(values * _PREVIEW_STEPS) / _PREVIEW_STEPS for values in (few.x, few.y))
+    return RowPreview(x=axis.values(frame.original_x(x)), y=frame.original_y(y))

@@ -1,0 +1,107 @@
+"""Further starts, for data on which linked pieces mislead. Each divides the rows in K."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from unbraid.arrays import Array
+from unbraid.core.regression.climb import begin, climb
+from unbraid.core.regression.model import Parts, Problem, State
+from unbraid.core.regression.pieces import linked_pieces
+from unbraid.core.regression.rows import Rows
+
+Start = tuple[Array, float]  # Membership (K, n), and the noise's σ.
+
+
+def main_start(problem: Problem, count: int, seed: int = 0) -> Start:
+    if count == 1:
+        steps = np.abs(np.diff(problem.rows.y))
+        return np.ones((1, len(problem.rows.y))), max(float(steps.mean()), problem.floor)
+    return _heeding_labels(problem.rows, linked_pieces(problem.rows, count, problem.floor, seed))
+
+
+def other_starts(problem: Problem, count: int) -> Iterator[Start]:
+    rows, sigma = problem.rows, main_start(problem, 1)[1] / count
+    pooled = _one_curve(problem, np.ones(len(rows.y)))
+    yield main_start(problem, count, seed=1)
+    for membership in (_layers(pooled, count), _peeled(pooled, count), *_clusters(rows, count)):
+        yield _heeding_labels(rows, (membership, sigma))
+    if rows.label is not None:
+        known = rows.label == np.arange(count)[:, None]
+        yield np.where(known.any(axis=1)[:, None], known, rows.label < 0).astype(np.float64), sigma
+
+
+def _heeding_labels(rows: Rows, start: Start) -> Start:
+    """Put the curves in the order that agrees best with the known labels, then apply them."""
+    membership, sigma = start
+    if rows.label is None:
+        return start
+    known = rows.label == np.arange(len(membership))[:, None]
+    order = linear_sum_assignment((known * rows.counts) @ membership.T, maximize=True)[1]
+    return np.where(rows.label < 0, membership[order], known), sigma
+
+
+def _one_curve(problem: Problem, shares: Array) -> State:
+    """A robust curve through the rows, each counted by its share."""
+    rows = problem.rows
+    alone = replace(problem, rows=Rows(rows.x, rows.y, rows.counts * np.maximum(shares, 1e-6)))
+    state = begin(alone, *main_start(alone, 1), Parts(varying_spread=True))
+    return climb(State(alone, replace(state.model, stray_weight=0.2)), 2)
+
+
+def _layers(pooled: State, count: int) -> Array:
+    """Equal layers above and below one curve."""
+    order = np.argsort(pooled.at_rows.residuals[0])
+    counts = pooled.problem.rows.counts[order]
+    layer = np.empty(len(order), dtype=np.intp)
+    layer[order] = (np.cumsum(counts) - counts / 2) * count / counts.sum()
+    return (layer == np.arange(count)[:, None]).astype(np.float64)
+
+
+def _peeled(pooled: State, count: int) -> Array:
+    """A curve through the main stream of the rows, then one through those it leaves, and so on."""
+    state, left, layers = pooled, np.ones(len(pooled.problem.rows.y)), []
+    for k in range(count - 1):
+        state = _one_curve(pooled.problem, left) if k else state
+        near = np.abs(state.at_rows.residuals[0]) < 2.5 * state.model.noise.sds[0]
+        layers.append(left * near)
+        left = left * ~near
+    return np.array([*layers, left])
+
+
+def _clusters(rows: Rows, count: int, tries: int = 12) -> list[Array]:
+    """The two best Gaussian mixtures of the points (x, y), for groups on part of the range."""
+    rng = np.random.default_rng(0)
+    x, y = 2 * rows.x - 1, rows.y
+    terms = np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
+    drawn = terms[:, rows.draw(600)]
+    seeds = drawn[1:3, rng.integers(drawn.shape[1], size=(tries, count))]
+    distances = ((seeds[..., None] - drawn[1:3, None, None]) ** 2).sum(axis=0)
+    shares = (distances == distances.min(axis=1, keepdims=True)).astype(np.float64)
+    for _ in range(20):
+        coefficients = _log_gaussians(shares @ drawn.T)
+        shares, fit = _shares(coefficients @ drawn)
+    ranked = np.argsort(-fit)
+    second = ranked[np.argmax(fit[ranked] < fit.max() - 2)]
+    return [_shares(coefficients[[i]] @ terms)[0][0] for i in dict.fromkeys((ranked[0], second))]
+
+
+def _log_gaussians(sums: Array) -> Array:
+    """From sums of (1, x, y, x², xy, y²), each weighted Gaussian's log density in those terms."""
+    n = sums[..., 0] + 1e-6
+    x, y, xx, xy, yy = np.moveaxis(sums[..., 1:], -1, 0) / n
+    ridge = 1e-4 + 0.03 / (n + 1)
+    xx, xy, yy = xx - x * x + ridge, xy - x * y, yy - y * y + ridge
+    determinant = xx * yy - xy**2
+    a, b, c = yy / determinant, -xy / determinant, xx / determinant
+    level = np.log(n / np.sqrt(determinant)) - (a * x * x + 2 * b * x * y + c * y * y) / 2
+    return np.stack([level, a * x + b * y, b * x + c * y, -a / 2, -b, -c / 2], axis=-1)
+
+
+def _shares(logs: Array) -> tuple[Array, Array]:
+    top = logs.max(axis=1, keepdims=True)
+    shares = np.exp(np.maximum(logs - top, -50))
+    total = shares.sum(axis=1, keepdims=True)
+    return shares / total, (top + np.log(total)).sum(axis=(1, 2))

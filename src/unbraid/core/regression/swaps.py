@@ -1,0 +1,135 @@
+"""Relabelling where curves come close. EM alone never undoes a wrong turn at a crossing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+from scipy.special import xlogy
+
+from unbraid.arrays import Array, Indices
+from unbraid.core.regression.climb import begin, climb, curve_terms
+from unbraid.core.regression.model import State
+from unbraid.core.regression.smooth import Quadratic, Tuning
+
+_NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
+_PROBES = 200
+_SMOOTHNESS = 0.6  # Its say against the weights', which are what identifies labels (Example 1).
+
+
+@dataclass(frozen=True)
+class Swap:
+    """Two curves exchange the rows from `start` up to `stop`."""
+
+    pair: tuple[int, int]
+    start: int
+    stop: int
+    promise: float
+
+
+def merit(state: State) -> float:
+    """The score by which labellings of one model are compared."""
+    return state.score + (1 - _SMOOTHNESS) * state.model.curves.occam
+
+
+def untangle(state: State, patience: int = 2) -> State:
+    """Apply swaps while one raises the merit, refitting only the most promising."""
+    tried: set[tuple[tuple[int, int], int, int]] = set()
+    rows, parts = state.problem.rows, state.model.parts
+    # The promise of a swap does not see what else a curve carries along.
+    blind = parts.separate_noise or rows.label is not None or rows.group is not None
+    failures, coarseness = 0, max(len(rows.x) // 30, 1)
+    for _ in range(4 * state.model.count**2):
+        swaps = sorted(propose(state), key=lambda swap: -swap.promise)
+        for swap in swaps:
+            key = swap.pair, swap.start // coarseness, swap.stop // coarseness
+            if swap.promise < (-40 if blind else -7) or failures >= patience * state.model.count:
+                return state
+            if key not in tried:
+                tried.add(key)
+                trial = apply(state, swap)
+                if merit(trial) > merit(state) + 0.5:
+                    state, failures = climb(trial, 2), 0
+                    break
+                failures += 1
+        else:
+            break
+    return state
+
+
+def apply(state: State, swap: Swap) -> State:
+    membership = state.at_rows.membership.copy()
+    stretch = slice(swap.start, swap.stop)
+    membership[list(swap.pair), stretch] = membership[list(swap.pair[::-1]), stretch]
+    return refit(state, membership)
+
+
+def refit(state: State, membership: Array) -> State:
+    """A model like `state`'s for the rows divided otherwise."""
+    model = state.model
+    fresh = begin(state.problem, membership, float(model.noise.sds.mean()), model.parts).model
+    if not model.parts.separate_noise:
+        curves = replace(fresh.curves, coefficients=fresh.curves.coefficients - model.noise.means)
+        fresh = replace(fresh, curves=curves, noise=model.noise, log_spread=model.log_spread)
+    return climb(State(state.problem, fresh), 2, rival=state.score - 10)
+
+
+def propose(state: State) -> list[Swap]:
+    """Swaps of a tail, or of the stretch between two meetings, scored without refitting."""
+    information, pull = curve_terms(state)
+    pairs = combinations(range(state.model.count), 2)
+    return [swap for pair in pairs for swap in _pair_swaps(state, pair, information, pull)]
+
+
+def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: Array) -> list[Swap]:
+    at, design, rows, both = state.at_rows, state.problem.fine, state.problem.rows, list(pair)
+    gaps = np.abs(np.subtract(*at.heights[both])) / state.sds[both].mean(axis=0)
+    cuts = np.r_[_closest_approaches(rows.x, gaps), len(gaps)]
+    if len(cuts) == 1:
+        return []
+    first, last = np.triu_indices(len(cuts), 1)
+    short = (last - first <= 2) | (last == len(cuts) - 1)
+    first, last = np.r_[0, first[short]], np.r_[0, last[short]]  # The first swaps nothing.
+    beyond = np.arange(len(gaps)) >= cuts[:, None]
+
+    def exchanged(sums: Callable[[Array], Array], terms: Array) -> tuple[Array, Array]:
+        totals, tails = sums(terms), sums(beyond * (terms[1] - terms[0]))
+        return totals[0] + tails[first] - tails[last], totals[1] - tails[first] + tails[last]
+
+    # Where the curves overlap, a row's membership echoes the fit and is no evidence for it.
+    telling = decisiveness(gaps)
+    information = information[both] * telling**2
+    targets = pull[both] * telling**2 + information * at.heights[both]
+    sides = zip(
+        exchanged(design.gram, information), exchanged(design.project, targets), strict=True
+    )
+    root = state.problem.curve_root
+    promise = _SMOOTHNESS * np.add(*(Tuning.of(Quadratic(*side), root).best for side in sides))
+    if state.model.log_weights is None:
+        votes = at.membership[both] * rows.votes * telling
+        totals = np.maximum(exchanged(lambda terms: terms.sum(axis=1), votes), 0)
+        promise += xlogy(totals, totals).sum(axis=0)
+    # The promise is too low for curves that overlap all along, as they adapt to either order.
+    unclear = np.r_[0, np.cumsum(1 - telling)][cuts]
+    promise += (
+        35 * ((unclear[last] - unclear[first]) / np.maximum(cuts[last] - cuts[first], 1)) ** 2
+    )
+    stretches = zip(cuts[first], cuts[last], promise - promise[0], strict=True)
+    return [Swap(pair, *stretch) for stretch in stretches][1:]
+
+
+def decisiveness(gaps: Array) -> Array:
+    """About the share of a row's label that y reveals, at gaps in noise standard deviations."""
+    return np.asarray(1 - np.exp(-(np.minimum(gaps, 10) ** 2) / 5))
+
+
+def _closest_approaches(x: Array, gaps: Array) -> Indices:
+    """The rows at which two curves are closest, one for each time that they come near."""
+    starts = np.flatnonzero(np.diff(x) > 1e-9) + 1  # Never cut through tied x.
+    probes = starts[:: max(len(starts) // _PROBES, 1)]
+    gaps = gaps[probes]
+    dips = np.flatnonzero((gaps[1:-1] < gaps[:-2]) & (gaps[1:-1] <= gaps[2:])) + 1
+    dips = dips[gaps[dips] < _NEAR]
+    dips = dips[np.argsort(gaps[dips])]
+    partings = np.cumsum(gaps > 0.7)  # Dips with no parting between them are one meeting.
+    return np.asarray(probes[np.sort(dips[np.unique(partings[dips], return_index=True)[1]])])
