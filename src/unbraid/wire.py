@@ -1,0 +1,138 @@
+"""The documents that the HTTP API sends. The service and the client share them."""
+
+from datetime import datetime
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from unbraid.errors import InputError, LimitError
+from unbraid.results import AnyFit
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+Cell = str | bool | int | float | None
+Item = TypeVar("Item")
+
+ENDED: tuple[Status, ...] = ("succeeded", "failed", "canceled")
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class Problem(Document):
+    """What went wrong, where, and what to do about it (RFC 9457)."""
+
+    type: str
+    """`urn:unbraid:problem:` and the code."""
+    title: str
+    status: int
+    detail: str
+    code: str
+    """Stable, for programs."""
+    remedy: str = ""
+    field: str | None = None
+    """The option, parameter or header at fault."""
+    column: str | None = None
+    row: int | None = None
+    """Counts data rows from 1."""
+
+    @classmethod
+    def of(cls, status: int, code: str, detail: str, remedy: str = "") -> Self:
+        kind, title = f"urn:unbraid:problem:{code}", code.replace("_", " ").capitalize()
+        return cls(type=kind, title=title, status=status, detail=detail, code=code, remedy=remedy)
+
+    @classmethod
+    def from_error(cls, error: InputError) -> Self:
+        status = 413 if isinstance(error, LimitError) else 422
+        place = {"field": error.field, "column": error.column, "row": error.row}
+        return cls.of(status, error.code, error.message, error.remedy).model_copy(update=place)
+
+
+class DatasetColumn(Document):
+    name: str
+    type: str
+    missing: int
+
+
+class Dataset(Document):
+    """An uploaded table."""
+
+    id: str
+    name: str | None = None
+    """The file's name, if the upload gave one."""
+    rows: int
+    columns: list[DatasetColumn]
+    preview: list[list[Cell]]
+    """The first few rows."""
+    bytes: int
+    """What it takes in the store."""
+    created_at: datetime
+    expires_at: datetime
+    """Moves later whenever a job needs the dataset for longer."""
+
+
+class JobSummary(Document):
+    """A job without its result."""
+
+    id: str
+    status: Status
+    model: Literal["regression", "mixture"]
+    dataset: str | None = None
+    """Null if the columns came inline."""
+    rows: int
+    stage: str | None = None
+    """What a running fit is doing."""
+    progress: float = Field(ge=0, le=1)
+    attempts: int
+    """How often a worker has started it."""
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    expires_at: datetime | None = None
+    """When the job will be deleted; null until it ends."""
+    error: Problem | None = None
+    """Why it failed."""
+
+
+class Job(JobSummary):
+    result: AnyFit | None = None
+    """The fit, once the job has succeeded."""
+
+
+class Page(Document, Generic[Item]):
+    """Part of a list, newest first."""
+
+    items: list[Item]
+    next_cursor: str | None = None
+    """Pass it as `cursor` for the next page; null on the last."""
+
+
+class JobPage(Page[JobSummary]):
+    """Jobs, newest first."""
+
+
+class DatasetPage(Page[Dataset]):
+    """Datasets, newest first."""
+
+
+class RowPage(Document):
+    """Part of a table of row-level output, in the order of the input rows."""
+
+    total: int
+    """Rows in the whole table."""
+    offset: int
+    columns: dict[str, list[Cell]]
+    """The values by column name. Dates are ISO 8601 text."""
+    next_offset: int | None = None
+    """Pass it as `offset` for the next page; null on the last."""
+
+
+class Health(Document):
+    status: Literal["ok"] = "ok"
+    version: str
+
+
+class Readiness(Document):
+    status: Literal["ready"] = "ready"
+    workers: int
+    """Live workers."""
