@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 import numpy as np
 
@@ -29,6 +29,14 @@ class Posterior:
     def labels(self) -> Indices:
         """The likeliest component of each row; -1 for a stray."""
         return np.where(self.outlier_score <= 0.5, self.probabilities.argmax(axis=1), -1)
+
+
+class RowExtras(TypedDict, total=False):
+    """Columns that a picture takes beside x and y, as the fit did."""
+
+    sample_weight: Column | None
+    group: Column | None
+    label: Column | None
 
 
 class Fit(Record):
@@ -62,10 +70,44 @@ class Fit(Record):
         Path(path).write_text(self.to_json(), encoding="utf-8")
 
     def summary(self) -> str:
-        raise NotImplementedError
+        """What was found, in plain words, with the warnings. `print(fit)` shows the same."""
+        from unbraid.display.summary import summarize
 
-    def plot(self, *columns: Any) -> "Figure":
-        raise NotImplementedError
+        return str(summarize(self))
+
+    def plot(self, *columns: Column, **extras: Unpack[RowExtras]) -> "Figure":
+        """Draw the fit over its preview of the data, or over `columns`: (x, y), or y alone."""
+        from unbraid.display import figures, rows
+
+        return figures.plot(self, rows.read(self, columns, **extras))
+
+    def image(self, format: str, *columns: Column, **extras: Unpack[RowExtras]) -> bytes:
+        """The plot as the bytes of a "png", "svg" or "pdf" file. Safe in a server's threads."""
+        from unbraid.display import figures, rows
+
+        return figures.image(self, rows.read(self, columns, **extras), format)
+
+    def report(
+        self, *columns: Column, path: str | Path | None = None, **extras: Unpack[RowExtras]
+    ) -> str:
+        """The plot and the summary as one self-contained HTML page, also written to `path`."""
+        from unbraid.display import html, rows
+
+        page = html.report(self, rows.read(self, columns, **extras))
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        from unbraid.display.html import notebook_summary
+
+        return notebook_summary(self)
 
     def _posterior(
         self, log_joint: Array, y: Array, group: Column | None, label: Column | None

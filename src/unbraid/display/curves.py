@@ -1,0 +1,169 @@
+"""The picture of a regression: rows and curves above; noise, weights and spread below."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from unbraid.arrays import Array, Mask, read_column
+from unbraid.display import style
+from unbraid.display.palette import COLOURS, FAINT, INK, MARKERS, MUTED
+from unbraid.display.rows import Rows
+from unbraid.display.scatter import MOST_DOTS, draw_rows, label_rows
+from unbraid.display.summary import SURE
+from unbraid.display.timeline import place, show_dates
+from unbraid.results import RegressionFit
+
+
+def draw_curves(figure: Figure, fit: RegressionFit, rows: Rows | None) -> None:
+    panels: list[Callable[[Axes, RegressionFit], None]] = [_draw_noise]
+    if fit.settings.varying_weights:
+        panels.append(_draw_weights)
+    if fit.settings.varying_spread:
+        panels.append(_draw_spread)
+    figure.set_size_inches(style.WIDTH, 7)
+    layout = figure.add_gridspec(2, len(panels), height_ratios=(3.4, 1), hspace=0.05)
+    keys = draw_main(figure.add_subplot(layout[0, :]), fit, rows)
+    for column, draw in enumerate(panels):
+        draw(figure.add_subplot(layout[1, column]), fit)
+    style.add_legend(figure, keys)
+
+
+def draw_main(axes: Axes, fit: RegressionFit, rows: Rows | None) -> list[Artist]:
+    """Draw the rows and curves, and return the legend's keys."""
+    preview = Rows(fit.preview.y, read_column(fit.preview.x, "x")[0])
+    rows = rows or preview
+    style.dress(axes, fit.x_name, fit.y_name)
+    _set_x_axis(axes, fit, most_ticks=10)
+    axes.set_ylim(_y_limits(fit, rows if len(rows.y) <= MOST_DOTS else preview))
+    keys: list[Artist] = [
+        style.component_key(fit, k, "curve", MARKERS[k]) for k in range(fit.n_components)
+    ]
+    keys += _draw_bands(axes, fit) + _draw_lines(axes, fit, fit.curves, width=2)
+    keys += draw_rows(axes, fit, rows) + _mark_unsure_meetings(axes, fit)
+    _number_curves(axes, fit)
+    return keys
+
+
+def _has_data(fit: RegressionFit) -> Mask:
+    """(points, K) where each curve has data, out to the next grid point."""
+    grid = place(fit.grid)
+    ends = place([end for span in fit.support for end in span])
+    has_data = (ends[::2] < np.r_[grid[1:], np.inf][:, None]) & (
+        np.r_[-np.inf, grid[:-1]][:, None] < ends[1::2]
+    )
+    return np.asarray(has_data | ~has_data.any(axis=0))
+
+
+def _set_x_axis(axes: Axes, fit: RegressionFit, most_ticks: int) -> None:
+    axes.set_xlim(style.padded(place(fit.grid), 0.02))
+    if fit.x_is_time:
+        show_dates(axes, most_ticks)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=(1, 2, 5, 10)))
+
+
+def _y_limits(fit: RegressionFit, rows: Rows) -> tuple[float, float]:
+    """Room for the curves and their rows, but not for strays or the far end of a heavy tail."""
+    has_data = _has_data(fit)
+    bulk = np.concatenate([fit.quantile(fit.grid, p)[has_data] for p in (0.02, 0.98)])
+    low, high = style.padded(bulk, 0.4)
+    is_near = (label_rows(fit, rows) >= 0) & (low <= rows.y) & (rows.y <= high)
+    return style.padded(np.concatenate([fit.curves[has_data], rows.y[is_near]]))
+
+
+def _draw_lines(axes: Axes, fit: RegressionFit, table: Array, width: float) -> list[Artist]:
+    """Column k of `table` against x: solid where curve k has data, and dotted elsewhere."""
+    grid, has_data = place(fit.grid), _has_data(fit)
+    for values, is_solid, colour in zip(table.T, has_data.T, COLOURS, strict=False):
+        if not is_solid.all():
+            axes.plot(grid, values, ":", color=colour, lw=1, alpha=0.6)
+        (line,) = axes.plot(grid[is_solid], values[is_solid], color=colour, lw=width)
+        line.set(path_effects=style.HALO, zorder=4)
+    key = Line2D([], [], color=MUTED, ls=":", lw=1, label="no data here")
+    return [key] if has_data.mean(axis=0).min() < 0.97 else []
+
+
+def _draw_bands(axes: Axes, fit: RegressionFit) -> list[Artist]:
+    if fit.standard_errors is None:
+        return []
+    is_simultaneous = fit.bootstrap_maxima is not None
+    lower, upper = fit.band(fit.grid, simultaneous=is_simultaneous)
+    grid = place(fit.grid)
+    for k, own in enumerate(_has_data(fit).T):
+        band = axes.fill_between(grid[own], lower[own, k], upper[own, k])
+        band.set(color=COLOURS[k], alpha=0.22, linewidth=0, zorder=3)
+    return [Patch(color=FAINT, label="95% joint band" if is_simultaneous else "95% band")]
+
+
+def _mark_unsure_meetings(axes: Axes, fit: RegressionFit) -> list[Artist]:
+    unsure = [meeting for meeting in fit.meetings if meeting.confidence < SURE]
+    if not unsure:
+        return []
+    x = place([meeting.x for meeting in unsure])
+    y = [fit.predict([meeting.x])[0, meeting.components].mean() for meeting in unsure]
+    ring = {"color": INK, "marker": "o", "mfc": "none", "mew": 1.4, "ls": ""}
+    axes.add_line(Line2D(x, y, ms=24, zorder=5)).set(**ring)
+    for meeting, point in zip(unsure, zip(x, y, strict=True), strict=True):
+        text = f"{meeting.confidence:.0%} sure"
+        note = axes.annotate(text, point, (0, 17), textcoords="offset points", ha="center")
+        note.set(size=8, color=INK, path_effects=style.HALO, zorder=7, in_layout=False)
+    key = Line2D([], [], ms=10, label="unsure crossing")
+    key.set(**ring)
+    return [key]
+
+
+def _number_curves(axes: Axes, fit: RegressionFit) -> None:
+    """Put each curve's number where it is farthest from the other curves and their numbers."""
+    grid, has_data = place(fit.grid), _has_data(fit)
+    across = (grid - grid[0]) / np.ptp(grid)
+    up = fit.curves / np.ptp(axes.get_ylim())
+    taken: list[tuple[float, float]] = []
+    for k in range(fit.n_components):
+        gaps = np.where(has_data, np.abs(up - up[:, [k]]), np.inf)
+        room = np.delete(gaps, k, axis=1).min(axis=1, initial=0.25)
+        for other_x, other_y in taken:
+            room = np.minimum(room, np.hypot(across - other_x, up[:, k] - other_y) / 2)
+        own = np.flatnonzero(has_data[:, k])
+        own = own[len(own) // 12 : len(own) - len(own) // 12]
+        best = own[np.argmax(room[own] + 1e-3 * across[own])]
+        taken.append((across[best], up[best, k]))
+        style.add_badge(axes, k, grid[best], fit.curves[best, k])
+
+
+def _draw_noise(axes: Axes, fit: RegressionFit) -> None:
+    table, is_shared = fit.densities, fit.settings.noise == "shared" and fit.n_components > 1
+    title = "Noise, shared by all curves" if is_shared else "Noise"
+    style.dress(axes, "distance from the curve", title=title)
+    for k in range(1 if is_shared else fit.n_components):
+        colour = MUTED if is_shared else COLOURS[k]
+        axes.plot(table.grid[:, k], table.values[:, k], color=colour, lw=1.5)
+        if table.lower is not None and table.upper is not None:
+            band = axes.fill_between(table.grid[:, k], table.lower[:, k], table.upper[:, k])
+            band.set(color=colour, alpha=0.2, linewidth=0)
+    tails = np.array([noise.quantile(np.array([0.005, 0.995])) for noise in fit.noises])
+    peaks = table.values.max(axis=0)
+    axes.set_xlim(style.padded(tails, 0.1))
+    axes.set_ylim(0, 1.2 * min(peaks.max(), 8 * peaks.min()))  # A spike may leave the panel.
+    axes.set_yticks([])
+
+
+def _draw_weights(axes: Axes, fit: RegressionFit) -> None:
+    style.dress(axes, fit.x_name, title="Share of rows")
+    _set_x_axis(axes, fit, most_ticks=5)
+    _draw_lines(axes, fit, fit.local_weights, width=1.5)
+    axes.set_ylim(-0.04, 1.04)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_spread(axes: Axes, fit: RegressionFit) -> None:
+    sds = fit.spread * [noise.sd for noise in fit.noises]
+    style.dress(axes, fit.x_name, title="Noise sd")
+    _set_x_axis(axes, fit, most_ticks=5)
+    _draw_lines(axes, fit, sds, width=1.5)
+    axes.set_ylim(0, 1.1 * sds[_has_data(fit)].max())

@@ -1,0 +1,76 @@
+"""A fit's picture, as a Matplotlib figure or as the bytes of a file."""
+
+import threading
+import warnings
+from io import BytesIO
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from unbraid.display.curves import draw_curves
+from unbraid.display.groups import draw_groups
+from unbraid.display.rows import Rows
+from unbraid.display.style import add_title
+from unbraid.errors import InputError
+from unbraid.results import MixtureFit, RegressionFit
+from unbraid.results.fit import Fit
+
+DPI = 150
+
+# Without its date, the same fit always gives the same file.
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+_RENDERING = threading.Lock()  # Matplotlib's settings and caches belong to the whole process.
+
+
+class _Shown(Figure):
+    def _repr_mimebundle_(self, **_: Any) -> None:
+        """A notebook shows a cell's value, so take it off the list that the cell's end shows."""
+        from matplotlib import pyplot
+
+        if "inline" in matplotlib.get_backend():
+            pyplot.close(self)
+
+
+def plot(fit: Fit, rows: Rows | None) -> Figure:
+    """A figure that pyplot knows, so that a notebook or `pyplot.show()` displays it."""
+    from matplotlib import pyplot
+
+    figure = pyplot.figure(FigureClass=_Shown)
+    _draw(figure, fit, rows)
+    add_title(figure, fit)
+    return figure
+
+
+def image(fit: Fit, rows: Rows | None, format: str, *, titled: bool = True) -> bytes:
+    """The picture as a file's bytes. Safe to call from any thread; pyplot takes no part."""
+    if format not in _METADATA:
+        message, remedy = f"There is no {format!r} picture.", f"Use {', '.join(_METADATA)}."
+        raise InputError("invalid_option", message, remedy, field="format")
+    file = BytesIO()
+    with (
+        _RENDERING,
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "unbraid"}),
+        warnings.catch_warnings(),
+    ):
+        if format == "svg":  # Its text stays text, which the viewer sets in its own fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure()
+        _draw(figure, fit, rows)
+        if titled:
+            add_title(figure, fit)
+        figure.savefig(file, format=format, dpi=DPI, metadata=_METADATA[format])
+    return file.getvalue()
+
+
+def _draw(figure: Figure, fit: Fit, rows: Rows | None) -> None:
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
+    if isinstance(fit, RegressionFit):
+        draw_curves(figure, fit, rows)
+    else:
+        assert isinstance(fit, MixtureFit)
+        draw_groups(figure, fit, rows)

@@ -1,0 +1,51 @@
+"""The rows that a picture shows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from unbraid.arrays import Array, Column, read_column, read_numbers, require_same_length, to_dates
+from unbraid.errors import InputError
+from unbraid.results import RegressionFit
+from unbraid.results.fit import Fit
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A caller's columns. Dates in x are seconds since 1970, and a missing value is NaN."""
+
+    y: Array
+    x: Array
+    """For a mixture, y again."""
+    counts: Array | None = None
+    group: Column | None = None
+    label: Column | None = None
+
+
+def read(
+    fit: Fit,
+    columns: tuple[Column, ...],
+    sample_weight: Column | None = None,
+    group: Column | None = None,
+    label: Column | None = None,
+) -> Rows | None:
+    """The rows in `columns`: (x, y) for curves, (y,) for a mixture. None without columns."""
+    if not columns:
+        return None
+    names = ["x", "y"] if isinstance(fit, RegressionFit) else ["y"]
+    if len(columns) != len(names) or isinstance(columns[0], str | Path):
+        message = f"This fit is drawn over the values of {' and '.join(names)}."
+        remedy = "Give those, or no columns at all. A report's file goes in path=."
+        raise InputError("wrong_columns", message, remedy)
+    x = y = read_numbers(columns[-1], "y")
+    if isinstance(fit, RegressionFit):
+        x, is_time = read_column(columns[0], "x")
+        fit.in_range(as_x(x[np.isfinite(x)][:1], is_time))  # Refuses x of the wrong type.
+    counts = None if sample_weight is None else read_numbers(sample_weight, "sample_weight")
+    require_same_length(y=y, x=x, sample_weight=counts)
+    return Rows(y, x, None if counts is None else np.nan_to_num(counts), group, label)
+
+
+def as_x(numbers: Array, is_time: bool) -> Column:
+    return to_dates(numbers) if is_time else numbers

@@ -1,0 +1,108 @@
+"""Rows coloured by their curve: as dots while they can be told apart, and then as a cloud."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+
+from unbraid.arrays import Array, Indices, Mask
+from unbraid.display.palette import COLOURS, INK, MARKERS, MUTED
+from unbraid.display.rows import Rows, as_x
+from unbraid.display.timeline import from_axis, to_axis
+from unbraid.results import RegressionFit
+
+MOST_DOTS = 30_000
+_MOST_VECTOR_DOTS = 500  # Beyond this, a bitmap of the dots keeps an SVG small.
+_CELLS = (260, 480)  # The cloud's rows and columns.
+_BLOCK = 1 << 18
+
+
+def label_rows(fit: RegressionFit, rows: Rows) -> Indices:
+    x = as_x(rows.x, fit.x_is_time)
+    return fit.posterior(x, rows.y, group=rows.group, label=rows.label).labels
+
+
+def draw_rows(axes: Axes, fit: RegressionFit, rows: Rows) -> list[Artist]:
+    """Draw within the limits that `axes` has, and return the legend's keys for any odd rows."""
+    x = to_axis(rows.x, fit.x_is_time)
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    is_known = np.isfinite(x) & np.isfinite(rows.y)
+    if rows.counts is not None:
+        is_known &= rows.counts > 0
+    is_inside = (left <= x) & (x < right) & (bottom <= rows.y) & (rows.y < top)
+    if len(x) <= MOST_DOTS:
+        keys = _draw_dots(axes, fit, rows, is_known & is_inside)
+    else:
+        keys = _draw_cloud(axes, fit, _count_cells(axes, x, rows, is_known & is_inside))
+    is_outside = is_known & ~is_inside
+    return keys + mark_outside(axes, x[is_outside], rows.y[is_outside])
+
+
+def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
+    """An arrowhead on the frame for each row beyond it, so that no stray stretches the axes."""
+    if not len(x):
+        return []
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    frame = np.column_stack([(x - left) / (right - left), (y - bottom) / (top - bottom)])
+    sides = {"<": x < left, ">": x >= right, "v": y < bottom, "^": y >= top}
+    for marker, is_beyond in sides.items():
+        places = np.unique(frame[is_beyond][:MOST_DOTS].clip(0, 1).round(2), axis=0)
+        (marks,) = axes.plot(*places.T, marker, color=MUTED, ms=4.5, transform=axes.transAxes)
+        marks.set(clip_on=False, in_layout=False)
+    return [Line2D([], [], color=MUTED, marker="v", ms=5, ls="", label="off the scale")]
+
+
+def _draw_dots(axes: Axes, fit: RegressionFit, rows: Rows, is_shown: Mask) -> list[Artist]:
+    x, labels = to_axis(rows.x, fit.x_is_time), label_rows(fit, rows)
+    shown = max(int(is_shown.sum()), 1)
+    area = np.full(len(x), np.clip(420 / np.sqrt(shown), 3, 30))
+    if rows.counts is not None and is_shown.any():
+        area *= np.clip(rows.counts / rows.counts[is_shown].mean(), 0.15, 8)
+    alpha = float(np.clip(4 / shown**0.28, 0.25, 0.75))
+    for k in range(fit.n_components):
+        own = is_shown & (labels == k)
+        dots = axes.scatter(x[own], rows.y[own], area[own], COLOURS[k], marker=MARKERS[k])
+        dots.set(alpha=alpha, linewidth=0, rasterized=shown > _MOST_VECTOR_DOTS)
+    is_stray = is_shown & (labels < 0)
+    if not is_stray.any():
+        return []
+    return [*axes.plot(x[is_stray], rows.y[is_stray], "x", color=INK, ms=4, mew=0.8, label="stray")]
+
+
+def _count_cells(axes: Axes, x: Array, rows: Rows, is_shown: Mask) -> Array:
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    height, width = _CELLS
+    counts = np.zeros(height * width)
+    for start in range(0, len(x), _BLOCK):
+        block = start + np.flatnonzero(is_shown[start : start + _BLOCK])
+        across = ((x[block] - left) * (width / (right - left))).astype(np.intp)
+        up = ((rows.y[block] - bottom) * (height / (top - bottom))).astype(np.intp)
+        cells = np.minimum(up, height - 1) * width + np.minimum(across, width - 1)
+        counts += np.bincount(
+            cells, None if rows.counts is None else rows.counts[block], len(counts)
+        )
+    return counts.reshape(_CELLS)
+
+
+def _draw_cloud(axes: Axes, fit: RegressionFit, counts: Array) -> list[Artist]:
+    """Each cell takes the colour of its centre's membership, and is darker for more rows."""
+    up, across = np.nonzero(counts)
+    if not len(up):
+        return []
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    x = from_axis(left + (across + 0.5) * (right - left) / _CELLS[1], fit.x_is_time)
+    y = bottom + (up + 0.5) * (top - bottom) / _CELLS[0]
+    posterior = fit.posterior(as_x(x, fit.x_is_time), y)
+    colours = posterior.probabilities @ to_rgba_array(COLOURS[: fit.n_components])
+    is_stray = posterior.labels < 0
+    colours[is_stray] = to_rgba_array(INK)
+    filled = counts[up, across]
+    colours[:, 3] = 0.1 + 0.65 * np.minimum(filled / np.quantile(filled, 0.98), 1) ** 0.7
+    colours[is_stray, 3] = 0.5
+    image = np.zeros((*_CELLS, 4))
+    image[up, across] = colours.clip(0, 1)
+    extent = (left, right, bottom, top)
+    axes.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
+    key = Line2D([], [], color=INK, marker="s", ms=2, ls="", label="stray")
+    return [key] if is_stray.any() else []

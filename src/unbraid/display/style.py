@@ -1,0 +1,66 @@
+"""The look that all panels share. It is set on each artist, never in Matplotlib's global state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from unbraid.arrays import Array
+from unbraid.display.palette import COLOURS, FAINT, INK, MUTED
+from unbraid.display.summary import headline
+from unbraid.display.wording import component_name, percent, plain
+from unbraid.results.fit import Fit
+
+WIDTH = 8.0  # Inches.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$" in a name is a dollar.
+HALO = [withStroke(linewidth=3.6, foreground="white")]
+
+
+def dress(axes: Axes, x_name: str = "", y_name: str = "", title: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(FAINT)
+    axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
+    axes.set_xlabel(plain(x_name, 30 if title else 60), color=INK, size=10, **LITERAL)
+    axes.set_ylabel(plain(y_name, 50), color=INK, size=10, **LITERAL)
+    axes.set_title(title, loc="left", color=INK, size=10, y=1)
+
+
+def add_title(figure: Figure, fit: Fit) -> None:
+    title = headline(fit)
+    size = min(13, 860 / len(title))
+    figure.suptitle(title, x=0.01, ha="left", color=INK, size=size, weight="bold", **LITERAL)
+
+
+def add_badge(axes: Axes, k: int, x: float, y: float, lift: float = 0) -> None:
+    """The component's number on its line, so that no reader depends on colour."""
+    circle = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": COLOURS[k], "lw": 1.4}
+    badge = axes.annotate(
+        str(k), (x, y), (0, lift), textcoords="offset points", ha="center", va="center_baseline"
+    )
+    badge.set(size=8, weight="bold", color=INK, bbox=circle, zorder=6, in_layout=False)
+
+
+def component_key(fit: Fit, k: int, noun: str, marker: str = "") -> Line2D:
+    label = f"{noun} {component_name(fit, k)}: {percent(fit.weights[k])}"
+    return Line2D([], [], color=COLOURS[k], lw=2, marker=marker, ms=6, label=label)
+
+
+def add_legend(figure: Figure, keys: Sequence[Artist]) -> None:
+    longest = max(len(str(key.get_label())) for key in keys)
+    columns = max(112 // (longest + 8), 1)
+    legend = figure.legend(
+        handles=keys, loc="outside lower left", ncols=columns, frameon=False, fontsize=9
+    )
+    for text in legend.get_texts():
+        text.set(color=INK, **LITERAL)
+
+
+def padded(values: Array, margin: float = 0.04) -> tuple[float, float]:
+    low, high = float(np.min(values)), float(np.max(values))
+    pad = margin * ((high - low) or abs(high) or 1.0)
+    return low - pad, high + pad

@@ -1,0 +1,31 @@
+"""The x axis. Fits count dates in seconds, and Matplotlib counts them in days."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+
+from unbraid.arrays import Array, Column, read_column
+
+_DAY = 86_400.0
+
+
+def to_axis(x: Array, is_time: bool) -> Array:
+    return x / _DAY + _origin() if is_time else x
+
+
+def from_axis(x: Array, is_time: bool) -> Array:
+    return (x - _origin()) * _DAY if is_time else x
+
+
+def place(x: Column) -> Array:
+    """Where a result's own values of x lie on the axis."""
+    return to_axis(*read_column(x, "x"))
+
+
+def show_dates(axes: Axes, most_ticks: int) -> None:
+    locator = AutoDateLocator(minticks=max(most_ticks // 2 - 1, 2), maxticks=most_ticks)  # type: ignore[no-untyped-call]
+    axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def _origin() -> float:
+    return float(date2num(np.datetime64(0, "s")))  # type: ignore[no-untyped-call]
