@@ -1,0 +1,35 @@
+"""Measure unbraid beside its peers, and print the figures as Markdown."""
+
+import argparse
+import os
+from importlib import import_module
+
+SECTIONS = ("speed", "scale", "service", "accuracy", "features")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--quick", action="store_true", help="fewer models and smaller inputs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()!r}")
+
+    # Before numpy loads. R and the server inherit it.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    from benchmarks.measure import hardware
+    from benchmarks.models import CURVES, GROUPS
+    from benchmarks.scoring import fit_columns
+
+    for model in (CURVES["crossing"], GROUPS["normal"]):
+        fit_columns(model.columns(500))  # Load what a first fit loads.
+    print(hardware())
+    if arguments.quick:
+        print("\nA quick run: the targets are meant for the full one.")
+    for section in arguments.sections or SECTIONS:
+        import_module(f"benchmarks.{section}").run(arguments.quick)
+
+
+if __name__ == "__main__":
+    main()
