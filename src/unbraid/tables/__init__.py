@@ -1,0 +1,28 @@
+"""Tables from files as people save them, and back to CSV."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from unbraid.tables.options import Limits, ReadOptions
+
+if TYPE_CHECKING:
+    from unbraid.tables.description import Description, describe
+    from unbraid.tables.export import to_csv, to_lists
+    from unbraid.tables.reader import read_table
+
+__all__ = ["Description", "Limits", "ReadOptions", "describe", "read_table", "to_csv", "to_lists"]
+
+_HOMES = {
+    "Description": "description",
+    "describe": "description",
+    "read_table": "reader",
+    "to_csv": "export",
+    "to_lists": "export",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Arrow loads on first use: the options alone do not need it."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

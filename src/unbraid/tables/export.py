@@ -1,0 +1,58 @@
+"""Tables on their way out: as CSV that a spreadsheet can open safely, or as lists for JSON."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from unbraid.tables.description import Cell
+
+_FORMULA = r"^([\s]*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
+
+
+def to_csv(rows: pa.RecordBatchReader) -> Iterator[bytes]:
+    """UTF-8 CSV, a block at a time. Text that would run as a formula gets a leading apostrophe."""
+    names = _defused(pa.array(rows.schema.names, pa.string())).to_pylist()
+    yield _written(rows.schema.empty_table().rename_columns(names), header=True)
+    for block in rows:
+        columns = [_spelt(_defused(cells)) for cells in block.columns]
+        yield _written(pa.table(columns, names), header=False)
+
+
+def to_lists(table: pa.Table) -> dict[str, list[Cell]]:
+    """Each column as JSON values: dates in ISO 8601, and null for NaN and infinity."""
+    lists = {}
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_finite(cells), cells, None)
+        elif pa.types.is_timestamp(cells.type):
+            cells = pc.replace_substring(_spelt(cells), " ", "T")
+        lists[name] = cells.to_pylist()
+    return lists
+
+
+def _written(table: pa.Table, *, header: bool) -> bytes:
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(
+        table, sink, pyarrow.csv.WriteOptions(include_header=header, batch_size=8192)
+    )
+    return bytes(sink.getvalue().to_pybytes())
+
+
+def _defused(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(pa.string())
+    if not pa.types.is_string(cells.type):
+        return cells
+    return pc.replace_substring_regex(cells, _FORMULA, r"'\1")
+
+
+def _spelt(cells: pa.Array) -> pa.Array:
+    """Dates as text, as short as the whole column allows."""
+    if not pa.types.is_timestamp(cells.type):
+        return cells
+    for unit, kind in (("day", pa.date32()), ("second", pa.timestamp("s"))):
+        if pc.all(pc.equal(pc.floor_temporal(cells, unit=unit), cells), min_count=0).as_py():
+            return cells.cast(kind).cast(pa.string())
+    return cells.cast(pa.string())

@@ -1,0 +1,174 @@
+"""JSON and JSON Lines: records, columns, rows of values, or one of those inside a wrapper."""
+
+import io
+import json
+import re
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from unbraid.errors import InputError, LimitError
+from unbraid.tables.cells import from_values
+from unbraid.tables.options import Limits
+
+_BLOCK = 1 << 22
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_STEP = np.zeros(256, np.int8)
+_STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+_BYTES_PER_VALUE = 32  # What a parsed value takes in memory, roughly.
+_FLAT_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
+
+
+def is_json(data: bytes) -> bool:
+    opening = rb'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*([\[{"\]]|(-?\d[\d.eE+-]*|null|NaN)\s*[],]))'
+    return bool(re.match(opening, data[:4096]))
+
+
+def read_json(data: bytes, limits: Limits) -> pa.Table:
+    data = re.sub(rb"\A\s*(//|```).*", b"", data[:4096]) + data[4096:]
+    values = _count_values(data, limits.max_depth)
+    if (table := _read_flat_records(data, limits)) is not None:
+        return table
+    limits.check_bytes(_BYTES_PER_VALUE * values)
+    try:
+        columns = _columns(_parse(data), limits)
+        limits.check_shape(max(map(len, columns.values()), default=0), len(columns))
+        if len(set(map(len, columns.values()))) > 1:
+            message = "The lists in the JSON have different lengths."
+            raise InputError("unequal_lengths", message, "Give one value per row, or null.")
+        return pa.table({name: from_values(cells) for name, cells in columns.items()})
+    except InputError:
+        raise
+    except ValueError as error:
+        message = f"The file is not valid JSON: {error}."
+        raise InputError("malformed_file", message, "Correct it, or export it again.") from None
+
+
+def _count_values(data: bytes, max_depth: int) -> int:
+    """Count the values without parsing them, and refuse nesting past `max_depth`."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    count, depth, quoted = 0, 0, False
+    for start in range(0, len(data), _BLOCK):
+        marks = np.frombuffer(
+            b" " + data[start : start + _BLOCK].translate(None, _NOT_STRUCTURE), "B"
+        )
+        in_text = np.logical_xor.accumulate(marks == ord('"')) ^ quoted
+        marks = marks[~in_text & (marks != ord('"'))]
+        depths = depth + np.cumsum(_STEP[marks], dtype=np.int32)
+        if depths.max(initial=0) > max_depth:
+            message = f"The JSON is nested more than {max_depth} deep."
+            raise LimitError("too_deep", message, "Give a list of flat records.")
+        count, depth, quoted = count + len(marks), depth + int(_STEP[marks].sum()), in_text[-1]
+    return count
+
+
+def _read_flat_records(data: bytes, limits: Limits) -> pa.Table | None:
+    """Arrow's quick reading of records that all have the first one's keys and types."""
+    first = re.match(rb"\s*(\[?)\s*(\{[^][{}]*\})", data[: 1 << 16])
+    if not first:
+        return None
+    if first[1]:  # Make lines of the list. Within a string the break is an error, so none is bent.
+        data = data.strip()
+        if not data.endswith(b"]"):
+            return None
+        data = data[1:-1].replace(b"},", b"}\n")
+    try:
+        kinds = {key: type(value) for key, value in json.loads(first[2]).items()}
+        for key, kind in kinds.items():
+            name = re.escape(json.dumps(key).encode())
+            if kind is int and re.search(name + rb"\s*:\s*-?\d+[.eE]", data[: 1 << 16]):
+                kinds[key] = float
+        schema = pa.schema(
+            [(key, _FLAT_TYPES.get(kind, pa.float64())) for key, kind in kinds.items()]
+        )
+        batches = pyarrow.json.open_json(
+            pa.BufferReader(data),
+            pyarrow.json.ReadOptions(use_threads=False),
+            pyarrow.json.ParseOptions(
+                explicit_schema=schema,
+                newlines_in_values=b"\n" in first[2],
+                unexpected_field_behavior="error",
+            ),
+        )
+        table = limits.collect(batches, schema)
+        table.validate(full=True)
+    except LimitError:
+        raise
+    except ValueError:
+        return None
+    return table
+
+
+def _parse(data: bytes) -> Any:
+    text = data.decode().rstrip().removesuffix("```")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise
+    values = []
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            values += [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{error.msg}: line {number} column {error.colno}") from None
+    return values
+
+
+def _columns(document: Any, limits: Limits) -> dict[str, list[Any]]:
+    if isinstance(document, list):
+        return _from_rows(document, limits)
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    tables = [key for key, value in lists.items() if isinstance(value[0], dict | list)]
+    if "columns" in lists and "data" in tables and isinstance(lists["data"][0], list):
+        return _from_rows([list(map(str, lists["columns"])), *lists["data"]], limits)
+    if len(tables) > 1:
+        message = f"The JSON holds several tables: {', '.join(map(repr, tables[:10]))}."
+        raise InputError("malformed_file", message, "Save the one to fit by itself.")
+    if tables or lists:
+        return _from_rows(lists[tables[0]], limits) if tables else lists
+    parts = {key: value for key, value in document.items() if isinstance(value, dict)}
+    if len(parts) < len(document) or any(map(_holds_list, parts.values())):
+        inner = [part for part in parts.values() if _holds_list(part)]
+        return _columns(inner[0] if len(inner) == 1 else [document], limits)
+    # Objects in an object, as pandas writes them: the longer side counts the rows.
+    keys = dict.fromkeys(chain.from_iterable(parts.values()))
+    if len(keys) < len(parts):
+        return _from_rows(list(parts.values()), limits)
+    limits.check_shape(len(keys), len(parts))
+    return {name: [part.get(key) for key in keys] for name, part in parts.items()}
+
+
+def _holds_list(part: dict[str, Any]) -> bool:
+    return any(isinstance(value, list) for value in part.values())
+
+
+def _from_rows(rows: list[Any], limits: Limits) -> dict[str, list[Any]]:
+    kinds = set(map(type, rows)) - {type(None)}
+    if kinds == {dict}:
+        rows = [_flat(row or {}) for row in rows]
+        names = dict.fromkeys(chain.from_iterable(rows))
+        limits.check_shape(len(rows), len(names))
+        return {name: [row.get(name) for row in rows] for name in names}
+    if kinds != {list} or None in rows:
+        return {"column1": rows}
+    limits.check_shape(len(rows) - 1, max(map(len, rows)))
+    columns = list(map(list, zip_longest(*rows)))
+    if all(isinstance(column[0], str) for column in columns) and len(set(rows[0])) == len(columns):
+        return {column[0]: column[1:] for column in columns}
+    return {f"column{n}": column for n, column in enumerate(columns, 1)}
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    """{"a": {"b": 1}} as {"a.b": 1}."""
+    if dict not in map(type, record.values()):
+        return record
+    flat = {}
+    for key, value in record.items():
+        inner = _flat(value) if isinstance(value, dict) else None
+        flat |= {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner.items()}
+    return flat

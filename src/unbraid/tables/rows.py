@@ -1,0 +1,133 @@
+"""What a fit makes of each row, as columns beside the row's own."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from unbraid.arrays import Array, read_column, read_numbers, require_finite
+from unbraid.errors import InputError
+from unbraid.results import MixtureFit, RegressionFit
+from unbraid.results.fit import Posterior
+
+BLOCK_ROWS = 1 << 16
+
+Probability = Annotated[float, Field(gt=0, lt=1)]
+Columns = dict[str, NDArray[Any]]
+
+
+class RowOptions(BaseModel):
+    """What the output holds besides curve heights and membership."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    level: Probability | None = 0.95
+    """The coverage of the curves' bands; null for no bands."""
+    simultaneous: bool = False
+    """Bands that hold a whole curve at once. The fit needs the bootstrap for them."""
+    quantiles: Annotated[list[Probability], Field(max_length=20)] = []
+    """Quantiles of each component; 0.05 and 0.95 give a 90% prediction interval."""
+
+
+def row_output(
+    fit: RegressionFit | MixtureFit, table: pa.Table, arrays: Columns, options: RowOptions
+) -> pa.RecordBatchReader:
+    """`arrays` holds x, y, group and label, as far as they are known, for the rows of `table`."""
+    if isinstance(fit, MixtureFit) and "x" in arrays:
+        raise InputError("invalid_option", "A mixture has no x.", "Give y alone.", field="x")
+    blocks = _blocks(fit, table, _checked(arrays), options)
+    first = next(blocks)
+    return pa.RecordBatchReader.from_batches(first.schema, chain([first], blocks))
+
+
+def _checked(arrays: Columns) -> Columns:
+    """Refuse bad values now, since a later block could no longer do so."""
+    arrays = dict(arrays)
+    for role in arrays.keys() & {"x", "y"}:
+        values = arrays[role]
+        numbers, is_time = (
+            read_column(values, role) if role == "x" else (read_numbers(values, role), False)
+        )
+        require_finite(numbers, role)
+        arrays[role] = values if is_time else numbers
+    return arrays
+
+
+def _blocks(
+    fit: RegressionFit | MixtureFit, table: pa.Table, arrays: Columns, options: RowOptions
+) -> Iterator[pa.RecordBatch]:
+    # The rows of a group inform each other, so with groups or labels all are judged at once.
+    is_joint = "y" in arrays and bool(arrays.keys() & {"group", "label"})
+    whole = fit.posterior(**arrays) if is_joint else None
+    for start in range(0, max(table.num_rows, 1), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        block = {role: arrays[role][rows] for role in "xy" if role in arrays}
+        added: dict[str, pa.Array] = {}
+        if whole:
+            added |= _membership(fit, Posterior(*(part[rows] for part in vars(whole).values())))
+        elif "y" in block:
+            added |= _membership(fit, fit.posterior(**block))
+        if isinstance(fit, RegressionFit):
+            added |= _curves(fit, block["x"], options)
+        else:
+            added |= _groups(fit, block["y"], options)
+        own = [cells.combine_chunks() for cells in table.slice(start, BLOCK_ROWS).columns]
+        names = _beside(table.column_names, list(added))
+        yield pa.record_batch([*own, *added.values()], names)
+
+
+def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[str, pa.Array]:
+    labels = posterior.labels
+    columns = {"component": pa.array(labels, mask=np.isnan(posterior.log_density))}
+    if any(fit.names):
+        columns["component_name"] = pa.array(fit.names).take(pa.array(labels, mask=labels < 0))
+    return columns | {
+        **_per_component("probability", posterior.probabilities),
+        "log_density": _numbers(posterior.log_density),
+        "outlier_score": _numbers(posterior.outlier_score),
+    }
+
+
+def _curves(fit: RegressionFit, x: NDArray[Any], options: RowOptions) -> dict[str, pa.Array]:
+    heights = fit.predict(x)
+    columns = _per_component("curve", heights)
+    if options.level and (fit.standard_errors is not None or options.simultaneous):
+        lower, upper = fit.band(x, options.level, simultaneous=options.simultaneous)
+        columns |= _per_component("lower", lower) | _per_component("upper", upper)
+    for probability in options.quantiles:
+        columns |= _per_component(f"quantile_{probability}", fit.quantile(x, probability))
+    missing = np.isnan(heights[:, 0])
+    for k, inside in enumerate(fit.in_range(x).T):
+        columns[f"in_range_{k}"] = pa.array(inside, mask=missing)
+    return columns
+
+
+def _groups(fit: MixtureFit, y: Array, options: RowOptions) -> dict[str, pa.Array]:
+    columns = {}
+    for probability in options.quantiles:
+        values = np.tile(fit.quantile(probability), (len(y), 1))
+        columns |= _per_component(f"quantile_{probability}", values)
+    return columns | {"in_range": pa.array(fit.in_range(y), mask=np.isnan(y))}
+
+
+def _per_component(name: str, values: Array) -> dict[str, pa.Array]:
+    return {f"{name}_{k}": _numbers(column) for k, column in enumerate(values.T)}
+
+
+def _numbers(values: Array) -> pa.Array:
+    return pa.array(values, mask=np.isnan(values))
+
+
+def _beside(own: list[str], added: list[str]) -> list[str]:
+    """All the names. The added ones are fixed, so the table's own give way in a clash."""
+    names: list[str] = []
+    for name in own:
+        if name in added:
+            while name in added or name in own or name in names:
+                name = f"input_{name}"
+        names.append(name)
+    return names + added
