@@ -37,6 +37,9 @@ def draw_curves(figure: Figure, fit: RegressionFit, rows: Rows | None) -> None:
 def draw_main(axes: Axes, fit: RegressionFit, rows: Rows | None) -> list[Artist]:
     """Draw the rows and curves, and return the legend's keys."""
     preview = Rows(fit.preview.y, read_column(fit.preview.x, "x")[0])
+    if rows is None and fit.n_rows > len(preview.y):
+        note = f"dots: a sample of {len(preview.y):,} rows"
+        axes.set_title(note, loc="right", color=MUTED, size=8)
     rows = rows or preview
     style.dress(axes, fit.x_name, fit.y_name)
     _set_x_axis(axes, fit, most_ticks=10)
@@ -137,18 +140,21 @@ def _number_curves(axes: Axes, fit: RegressionFit) -> None:
 
 
 def _draw_noise(axes: Axes, fit: RegressionFit) -> None:
+    """Where the spread varies, its own panel gives the size, and this one only the shape."""
     table, is_shared = fit.densities, fit.settings.noise == "shared" and fit.n_components > 1
+    is_shape = bool(fit.settings.varying_spread)
+    units = np.array([noise.sd if is_shape else 1.0 for noise in fit.noises])
     title = "Noise, shared by all curves" if is_shared else "Noise"
-    style.dress(axes, "distance from the curve", title=title)
-    for k in range(1 if is_shared else fit.n_components):
-        colour = MUTED if is_shared else COLOURS[k]
-        axes.plot(table.grid[:, k], table.values[:, k], color=colour, lw=1.5)
+    style.dress(axes, "sds from the curve" if is_shape else "distance from the curve", title=title)
+    for k, unit in enumerate(units[:1] if is_shared else units):
+        colour, distances = MUTED if is_shared else COLOURS[k], table.grid[:, k] / unit
+        axes.plot(distances, table.values[:, k] * unit, color=colour, lw=1.5)
         if table.lower is not None and table.upper is not None:
-            band = axes.fill_between(table.grid[:, k], table.lower[:, k], table.upper[:, k])
+            band = axes.fill_between(distances, table.lower[:, k] * unit, table.upper[:, k] * unit)
             band.set(color=colour, alpha=0.2, linewidth=0)
     tails = np.array([noise.quantile(np.array([0.005, 0.995])) for noise in fit.noises])
-    peaks = table.values.max(axis=0)
-    axes.set_xlim(style.padded(tails, 0.1))
+    peaks = table.values.max(axis=0) * units
+    axes.set_xlim(style.padded(tails / units[:, None], 0.1))
     axes.set_ylim(0, 1.2 * min(peaks.max(), 8 * peaks.min()))  # A spike may leave the panel.
     axes.set_yticks([])
 

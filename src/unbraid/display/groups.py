@@ -86,7 +86,7 @@ def _draw_rows(axes: Axes, fit: MixtureFit, rows: Rows) -> list[Artist]:
 
 def _draw_membership(axes: Axes, fit: MixtureFit) -> None:
     style.dress(axes, title="Chance that a value belongs to each group")
-    y = _points(axes, fit)
+    y = np.clip(_points(axes, fit), *fit.y_range)
     for chances, colour in zip(fit.predict_proba(y).T, COLOURS, strict=False):
         axes.plot(y, chances, color=colour, lw=1.5)
     for cut in fit.cut_points:

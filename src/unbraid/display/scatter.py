@@ -48,8 +48,8 @@ def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
     sides = {"<": x < left, ">": x >= right, "v": y < bottom, "^": y >= top}
     for marker, is_beyond in sides.items():
         places = np.unique(frame[is_beyond][:MOST_DOTS].clip(0, 1).round(2), axis=0)
-        (marks,) = axes.plot(*places.T, marker, color=MUTED, ms=4.5, transform=axes.transAxes)
-        marks.set(clip_on=False, in_layout=False)
+        (marks,) = axes.plot(*places.T, marker, color=MUTED, ms=4, transform=axes.transAxes)
+        marks.set(clip_on=False, zorder=3, in_layout=False)
     return [Line2D([], [], color=MUTED, marker="v", ms=5, ls="", label="off the scale")]
 
 

@@ -18,7 +18,7 @@ from unbraid.results.fit import Fit
 
 WIDTH = 8.0  # Inches.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$" in a name is a dollar.
-HALO = [withStroke(linewidth=3.6, foreground="white")]
+HALO = [withStroke(linewidth=3.2, foreground="white")]
 
 
 def dress(axes: Axes, x_name: str = "", y_name: str = "", title: str = "") -> None:
@@ -53,8 +53,9 @@ def component_key(fit: Fit, k: int, noun: str, marker: str = "") -> Line2D:
 def add_legend(figure: Figure, keys: Sequence[Artist]) -> None:
     longest = max(len(str(key.get_label())) for key in keys)
     columns = max(112 // (longest + 8), 1)
+    by_rows = [key for column in range(columns) for key in keys[column::columns]]
     legend = figure.legend(
-        handles=keys, loc="outside lower left", ncols=columns, frameon=False, fontsize=9
+        handles=by_rows, loc="outside lower left", ncols=columns, frameon=False, fontsize=9
     )
     for text in legend.get_texts():
         text.set(color=INK, **LITERAL)

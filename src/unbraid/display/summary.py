@@ -12,7 +12,6 @@ from unbraid.results import MixtureFit, RegressionFit
 from unbraid.results.fit import Fit
 
 SURE = 0.95  # Below this confidence, the way through a meeting is shown as unsure.
-CLOSE_SCORE = 3.0  # A runner-up this near in log-likelihood is a real alternative.
 MOST_LISTED = 6
 _WIDTH = 88
 
@@ -105,20 +104,19 @@ def _group_table(fit: MixtureFit) -> Table:
 
 def _curve_findings(fit: RegressionFit) -> Iterator[str]:
     x_name = plain(fit.x_name)
-    if fit.separation and fit.separation.x is not None:
+    if (apart := fit.separation) and apart.x is not None:
+        pair = "they" if fit.n_components == 2 else "the closest two"
         yield (
-            f"The curves are easiest to tell apart at {x_name} {position(fit, fit.separation.x)}, "
-            f"where {'they' if fit.n_components == 2 else 'the closest two'} lie "
-            f"{number(fit.separation.gap)} apart: "
-            f"{fit.separation.ratio:.1f} times the noise."
+            f"The curves are easiest to tell apart at {x_name} = {position(fit, apart.x)}, "
+            f"where {pair} lie {number(apart.gap)} apart: {apart.ratio:.1f} times the noise."
         )
     meetings = sorted(fit.meetings, key=lambda meeting: (meeting.confidence >= SURE, meeting.x))
     for meeting in meetings[:MOST_LISTED]:
-        first, second = meeting.components
+        (first, second), confidence = meeting.components, min(meeting.confidence, 0.99)
         verb = "cross" if meeting.kind == "cross" else "touch and turn back"
         yield (
-            f"Curves {first} and {second} {'' if meeting.confidence >= SURE else 'may '}{verb} "
-            f"near {x_name} {position(fit, meeting.x)} ({min(meeting.confidence, 0.99):.0%} sure)."
+            f"Curves {first} and {second} {'' if confidence >= SURE else 'may '}{verb} "
+            f"near {x_name} = {position(fit, meeting.x)} ({confidence:.0%} sure)."
         )
     if len(meetings) > MOST_LISTED:
         yield f"The result lists {counted(len(meetings) - MOST_LISTED, 'more meeting')}."
@@ -142,16 +140,10 @@ def _group_findings(fit: MixtureFit) -> Iterator[str]:
 
 
 def _choice(fit: Fit, noun: str) -> Iterator[str]:
-    """How the fit came about: the data's rounding, the choice of K, and the method."""
-    if fit.settings.resolution:
-        yield f"{plain(fit.y_name)} is rounded to steps of {fit.settings.resolution:.3g}."
-    rivals = [rival for rival in fit.candidates if rival.n_components != fit.n_components]
-    if rivals and rivals[0].score <= 0:
-        verdict = "almost as well" if rivals[0].score > -CLOSE_SCORE else "clearly less well"
-        yield (
-            f"The next best answer, {counted(rivals[0].n_components, noun)}, "
-            f"explains the data {verdict}."
-        )
+    """How the fit came about: the choice of K, and the method."""
+    counts = [candidate.n_components for candidate in fit.candidates]
+    if len(counts) > 1 and counts[0] == fit.n_components:
+        yield f"The data favour {counted(counts[0], noun)}; the runner-up is {counts[1]}."
     if fit.method == "minimum_distance":
         yield "This is the minimum-distance estimate; the default method is usually more exact."
 
