@@ -32,6 +32,22 @@ def outliers(rows: float) -> FitWarning:
     )
 
 
+def repeated_rows(rows: float) -> FitWarning:
+    return FitWarning(
+        code="repeated_rows",
+        message=f"{_rows(rows)} repeat one and the same point, as a stuck sensor would. The point "
+        "was counted like any other row, so that it bends no curve.",
+    )
+
+
+def uncertain_count(chosen: int, other: int) -> FitWarning:
+    return FitWarning(
+        code="uncertain_count",
+        message=f"{other} component(s) explain the data nearly as well as the {chosen} chosen. "
+        "There may be groups that overlap too much to tell apart; give the number if you know it.",
+    )
+
+
 def not_separated(first: int, second: int) -> FitWarning:
     return FitWarning(
         code="not_separated",

@@ -12,6 +12,7 @@ from unbraid.core.regression.estimate import CurveEstimate
 from unbraid.core.regression.model import BACKGROUND, Expectation
 from unbraid.core.regression.noise import Noise
 from unbraid.core.regression.rows import Frame, Rows
+from unbraid.core.regression.swaps import exchanged
 from unbraid.core.warnings import overlap
 from unbraid.results.diagnostics import Meeting, Separation
 
@@ -125,13 +126,9 @@ class Checks:
     def _odds_from_rows(self, j: int, k: int, x: float) -> float:
         """What weights, noise, groups and labels lose if the curves exchange either side of x."""
         at, losses = self.at_rows, []
-        order = np.arange(len(self.weights))
-        order[[j, k]] = k, j
         for side in (self.rows.x > x, self.rows.x <= x):
-            heights, weights, spread, membership = (
-                np.where(side, table[order], table)
-                for table in (at.heights, at.weights, at.spread, at.membership)
-            )
+            tables = at.heights, at.weights, at.spread, at.membership
+            heights, weights, spread, membership = (exchanged(t, (j, k), side) for t in tables)
             if not self.estimate.settings.varying_weights:
                 votes = membership @ self.rows.votes + 1e-9
                 weights = (votes / votes.sum())[:, None]

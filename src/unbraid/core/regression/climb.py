@@ -157,5 +157,5 @@ def _quadratic(design: Design, coefficients: Array, information: Array, pull: Ar
 
 
 def _shares(problem: Problem, membership: Array) -> Array:
-    votes = membership @ problem.rows.votes + 1e-3
+    votes = membership @ problem.rows.votes + 0.5
     return np.asarray(votes / votes.sum())

@@ -1,68 +1,102 @@
 """How many curves there are."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cmp_to_key
 from itertools import combinations, pairwise
 
 import numpy as np
 
 from unbraid.arrays import Array
 from unbraid.core.regression.model import Problem, State
-from unbraid.core.regression.parts import MARGIN, Allowed
-from unbraid.core.regression.search import is_doubtful, mend, plain_search, sketch, wide_search
+from unbraid.core.regression.parts import MARGIN, Allowed, add_parts, preference
+from unbraid.core.regression.search import is_doubtful, mend, sketch, wide_search
 from unbraid.core.regression.starts import main_start
 from unbraid.core.sample import ROWS_PER_COMPONENT
 from unbraid.options import MAX_COMPONENTS
 
+_DOUBTFUL = 0.6
 _CLEAR = 0.75  # The purity of a curve that is a group in its own right.
 
 
-def choose_count(
-    problem: Problem, allowed: Callable[[int], Allowed], least: int
-) -> tuple[State, dict[int, float]]:
-    """The best model, and the score of each K that was tried."""
-    most = int(np.clip(problem.rows.size // (2 * ROWS_PER_COMPONENT), least, MAX_COMPONENTS))
+@dataclass(frozen=True)
+class Choice:
+    state: State
+    scores: dict[int, float]  # For each K that was tried, relative to the chosen one.
+    rival: int | None  # A larger K that does nearly as well.
+
+
+def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int) -> Choice:
+    size = problem.rows.size
+    most = int(np.clip(size // (2 * ROWS_PER_COMPONENT), least, MAX_COMPONENTS))
     found: dict[int, State] = {}
 
-    def plain(count: int, rival: float) -> State:
-        if count == least:
-            return plain_search(problem, count, allowed(count))
-        state = sketch(problem, main_start(problem, count), allowed(count).least, rival)
-        return mend(state) if state.score > rival - 10 else state
+    def rough(count: int, rival: float = -np.inf) -> State:
+        if count not in found:
+            found[count] = sketch(problem, main_start(problem, count), allowed(count), rival)
+        return found[count]
 
-    def wide(count: int, rival: float) -> State:
-        return wide_search(found.get(count) or plain(count, rival), allowed(count))
+    def wide(count: int, rival: float = -np.inf) -> State:
+        found[count] = wide_search(mend(rough(count, rival)), allowed(count))
+        return found[count]
 
-    def ascend(search: Callable[[int, float], State], first: int, patience: int) -> State:
-        found[first] = best = search(first, -np.inf)
-        for count in range(first + 1, most + 1):
-            found[count] = search(count, best.score)
-            best = found[count] if _worth(found[count]) > _worth(best) else best
-            if count - best.model.count >= (patience if best.model.count == 1 else 1):
+    def ascend(search: Callable[[int, float], State]) -> State:
+        best = search(least, -np.inf)
+        for count in range(least + 1, most + 1):
+            state = search(count, best.score)
+            if _lead(state, best) > 0:
+                best = state
+            elif count > 2 or not is_doubtful(best, allowed(best.model.count)):
                 break
         return best
 
-    best = ascend(plain, least, 2)
-    if is_doubtful(best, allowed(best.model.count)):
-        best = ascend(wide, least, 2)
-    scores = {count: _worth(state) for count, state in found.items()}
-    while (membership := _split_peaks(best)) is not None and len(membership) <= most:
-        count, sigma = len(membership), float(best.model.noise.sigmas.min())
-        split = mend(sketch(problem, (membership, sigma), allowed(count).least))
-        if is_doubtful(split, allowed(count)):
-            split = wide_search(split, allowed(count))
+    # Mending is dear, so only what might win gets it.
+    best = ascend(rough)
+    for count in (best.model.count, best.model.count - 1, best.model.count + 1):
+        hope = 30 + 0.1 * size if count < best.model.count else 5
+        if count in found and _lead(found[count], best) > -hope:
+            found[count] = mend(found[count])
+            best = max(found.values(), key=cmp_to_key(_lead))
+    if is_doubtful(best, allowed(best.model.count), spare=1):
+        best = ascend(wide)
+    scores = {count: _lead(state, best) for count, state in found.items()}
+    split = _with_parallel_curves(best, allowed, most)
+    if split is not best:
+        return Choice(split, {**scores, split.model.count: 0.0}, None)  # The same distribution.
+    larger = found.get(count := best.model.count + 1)
+    if count == 2:  # One curve with an odd noise may well be two that overlap.
+        close = larger and not best.model.noise.is_gaussian and larger.score > best.score - 10
+    else:
+        close = larger and scores[count] > -MARGIN
+    return Choice(best, scores, count if close else None)
+
+
+def _with_parallel_curves(state: State, allowed: Callable[[int], Allowed], most: int) -> State:
+    while (membership := _split_peaks(state)) is not None and len(membership) <= most:
+        start, count = (membership, float(state.model.noise.sigmas.min())), len(membership)
+        split = mend(sketch(state.problem, start, allowed(count)))
+        split = add_parts(split, allowed(count))
         if purity(split).min() < _CLEAR:
             break
-        scores[count], best = scores[best.model.count], split  # The same distribution.
-    return best, scores
+        state = split
+    return state
 
 
-def _worth(state: State) -> float:
-    """The score, less a charge for each curve; a larger one for curves that are hard to tell
-    apart, since these mostly stand in for a skew or a tail that changes with x."""
-    blur = np.maximum(_CLEAR - purity(state), 0) / _CLEAR
-    return float(
-        state.score - MARGIN * state.model.count - 0.01 * state.problem.rows.size * blur.sum()
-    )
+def _lead(state: State, other: State) -> float:
+    return preference(state, other) - _charge(state) + _charge(other)
+
+
+def _charge(state: State) -> float:
+    """A charge for each curve, and a larger one for a pair that nowhere parts:
+    such a pair mostly stands in for a skew or a tail that changes with x."""
+    at, model, size = state.at_rows, state.model, state.problem.rows.size
+    charge = (MARGIN + 0.005 * size) * model.count
+    for j, k in combinations(range(model.count), 2):
+        gaps = 2 * np.abs(at.heights[j] - at.heights[k]) / (state.sds[j] + state.sds[k])
+        rows = at.mass[[j, k][int(model.weights[k] < model.weights[j])]] + 1e-12
+        parting = np.quantile(gaps, 0.9, weights=rows, method="inverted_cdf")
+        charge += (20 + 0.03 * size) * np.clip((2.5 - parting) / 1.5, 0, 1)
+    return float(charge)
 
 
 def purity(state: State) -> Array:
@@ -76,20 +110,19 @@ def purity(state: State) -> Array:
     return np.asarray((own - chance) / (1 - chance + 1e-9))
 
 
-def supports_fewer(state: State, allowed: Allowed) -> bool:
-    """Whether one curve fewer does as well. Only a doubtful curve is put to that test."""
+def needless_pair(state: State, allowed: Allowed) -> tuple[int, int] | None:
+    """Two curves that one would replace as well, if any. Only doubtful ones are put to the test."""
     at, count = state.at_rows, state.model.count
-    if count == 1 or (purity(state).min() > 0.45 and at.mass.sum(axis=1).min() > 15):
-        return False
-    shared = at.mass @ at.membership.T / (at.mass.sum(axis=1)[:, None] + 1)
-    shared += 1 / (at.mass.sum(axis=1)[:, None] + 1)
+    totals = at.mass.sum(axis=1)
+    if count == 1 or (purity(state).min() > _DOUBTFUL and totals.min() > 15):
+        return None
+    shared = (at.mass @ at.membership.T + 1) / (totals[:, None] + 1)
     j, k = max(combinations(range(count), 2), key=lambda p: max(shared[p], shared[p[::-1]]))
     membership = at.membership.copy()
     membership[j] += membership[k]
     start = np.delete(membership, k, axis=0), float(state.model.noise.sds.mean())
-    parts = allowed.within(state.model.parts)
-    fewer = sketch(state.problem, start, parts)
-    return fewer.score > state.score - MARGIN and _split_peaks(fewer) is None
+    fewer = sketch(state.problem, start, allowed.starting_with(state.model.parts), state.score)
+    return (j, k) if fewer.score > state.score - MARGIN and _split_peaks(fewer) is None else None
 
 
 def _split_peaks(state: State) -> Array | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from unbraid.arrays import Array
 from unbraid.results.density import Density
-from unbraid.results.diagnostics import Candidate, Convergence, FitWarning, Settings
+from unbraid.results.diagnostics import Candidate, Convergence, Settings
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class CurveEstimate:
     settings: Settings
     convergence: Convergence
     candidates: list[Candidate] = field(default_factory=list)
-    warnings: list[FitWarning] = field(default_factory=list)
+    needless_pair: tuple[int, int] | None = None  # Two curves that one would replace as well.
+    rival_count: int | None = None  # A larger K that does nearly as well.
     local_weights: Array | None = None
     spread: Array | None = None
     stray_weight: float = 0.001

@@ -6,16 +6,16 @@ import numpy as np
 from scipy.special import expit, logit
 
 from unbraid.arrays import Array
-from unbraid.core import warnings
 from unbraid.core.progress import Progress
 from unbraid.core.regression.climb import climb, reshape
-from unbraid.core.regression.count import choose_count, supports_fewer
+from unbraid.core.regression.count import choose_count, needless_pair
 from unbraid.core.regression.estimate import CurveEstimate, Uncertainty
 from unbraid.core.regression.information import Information
 from unbraid.core.regression.model import Problem, State
 from unbraid.core.regression.parts import Allowed, add_parts
 from unbraid.core.regression.polish import polish
-from unbraid.core.regression.rows import Frame, Guide, Rows, gather, needs_cells
+from unbraid.core.regression.rows import Frame, Rows
+from unbraid.core.regression.gather import Columns, Guide, gather, needs_cells
 from unbraid.core.regression.search import is_doubtful, moved, plain_search, wide_search, widened
 from unbraid.core.regression.smooth import Tuning, scaled
 from unbraid.core.regression.splines import Design, spread_points
@@ -40,16 +40,16 @@ def estimate_by_likelihood(
         return Allowed.of(options, count, few.size)
 
     scores: dict[int, float] = {}
-    notes = []
+    needless = rival = None
     if count := options.n_components:
         state = plain_search(problem, count, allowed(count))
         if is_doubtful(state, allowed(count)):
             state = wide_search(state, allowed(count))
-        if count > len(sample.label_names) and supports_fewer(state, allowed(max(count - 1, 1))):
-            notes.append(warnings.fewer_components(count))
+        if count > len(sample.label_names):
+            needless = needless_pair(state, allowed(max(count - 1, 1)))
     else:
-        state, scores = choose_count(problem, allowed, max(len(sample.label_names), 1))
-        count = state.model.count
+        choice = choose_count(problem, allowed, max(len(sample.label_names), 1))
+        state, scores, rival, count = choice.state, choice.scores, choice.rival, choice.state.model.count
 
     if few is not rows:
         rows = gather(sample, frame, _guide(state)) if needs_cells(sample) else rows
@@ -57,18 +57,18 @@ def estimate_by_likelihood(
     state, convergence = polish(widened(state))
     progress("measuring uncertainty", 0.9)
     ranked = sorted(scores, key=lambda k: (-scores[k], k != count))
-    candidates = [Candidate(n_components=k, score=scores[k] - scores[count]) for k in ranked]
+    candidates = [Candidate(n_components=k, score=scores[k]) for k in ranked]
     estimate = _estimate(state, options, convergence)
-    return replace(estimate, candidates=candidates, warnings=notes), state
+    return replace(estimate, candidates=candidates, needless_pair=needless, rival_count=rival), state
 
 
 def _guide(state: State) -> Guide:
     model, noise = state.model, state.model.noise
-    columns = max(256, 4 * state.problem.size)
-    design = Design(state.problem.fine.basis, np.linspace(0, 1, columns + 1))
+    columns = Columns(state.problem.frame, max(200, 5 * state.problem.size))
+    heights = Design(state.problem.fine.basis, columns.edges).evaluate(model.curves.coefficients)
     finest = np.where(noise.masses > 0.05, noise.sigmas, np.inf).min(axis=1)
     scales = np.minimum(noise.sds, 3 * finest) * state.at_rows.spread.min(axis=1)
-    return Guide(design.evaluate(model.curves.coefficients), scales * np.ones(model.count), 0.075)
+    return Guide(columns, heights, scales * np.ones(model.count), 0.06)
 
 
 def _on_all_rows(state: State, rows: Rows, allowed: Allowed, progress: Progress) -> State:

@@ -164,11 +164,24 @@ class State:
     def score(self) -> float:
         """The log marginal likelihood, roughly: comparable across labellings, parts and K."""
         model, size = self.model, self.problem.rows.size
-        smooths = (model.curves, model.log_weights, model.log_spread)
-        charge = sum(smooth.occam for smooth in smooths if smooth) + model.noise.cost(size)
-        if model.log_weights is None:
-            charge += (model.count - 1) * 0.5 * float(np.log(size))
-        return self.log_likelihood - charge
+        charge = model.curves.occam + model.noise.cost(size)
+        charge += (model.count - 1) * 0.5 * np.log(size) - np.log(model.weights).sum()
+        if model.log_weights is not None:
+            charge += model.log_weights.occam_of_variation(relative=True)
+        if model.log_spread is not None:
+            charge += model.log_spread.occam_of_variation()
+        return float(self.log_likelihood - charge)
+
+    @cached_property
+    def confusion(self) -> float:
+        """A charge for curves that overlap, or take turns along x in following one band of rows.
+
+        With free weights, a spare curve can always gain a little by patching another's noise.
+        """
+        at, weights = self.at_rows, self.model.weights
+        unsure = -np.vdot(at.mass, np.log(at.membership + 1e-30))
+        from_x = np.sum(at.mass * np.log(at.weights / weights[:, None]))
+        return float(0.5 * unsure + 0.2 * from_x)
 
 
 def _memberships(rows: Rows, density: Array, weights: Array, stray: Array) -> tuple[Array, float]:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from unbraid.arrays import Array
 from unbraid.core.regression.climb import (
     climb,
     reshape,
@@ -14,7 +15,7 @@ from unbraid.core.regression.climb import (
     with_parts,
 )
 from unbraid.core.regression.model import Parts, State
-from unbraid.core.regression.noise import cells
+from unbraid.core.regression.noise import Noise, cells
 from unbraid.core.regression.smooth import Quadratic, Smooth, Tuning
 from unbraid.core.regression.swaps import untangle
 from unbraid.options import RegressionOptions
@@ -40,8 +41,12 @@ class Allowed:
         least = Parts(*(switch is True for switch in switches))
         return cls(least, Parts(*(enough if s == "auto" else s is True for s in switches)))
 
-    def within(self, parts: Parts) -> Parts:
-        return Parts(*(getattr(parts, name) and getattr(self.most, name) for name in _NAMES))
+    def may_add(self, state: State, name: str) -> bool:
+        return getattr(self.most, name) and not getattr(state.model.parts, name)
+
+    def starting_with(self, parts: Parts) -> Self:
+        least = (getattr(parts, name) and getattr(self.most, name) for name in _NAMES)
+        return replace(self, least=Parts(*least))
 
 
 def preference(state: State, other: State) -> float:
@@ -49,15 +54,25 @@ def preference(state: State, other: State) -> float:
     mine, theirs = state.model, other.model
     extra = sum(getattr(mine.parts, name) - getattr(theirs.parts, name) for name in _NAMES)
     gain = state.score - other.score - MARGIN * extra
-    # Weights that vary can mimic a wrong crossing, so smoother curves do not justify them.
+    if mine.parts.varying_weights and theirs.parts.varying_weights:
+        gain -= state.confusion - other.confusion
     side = mine.parts.varying_weights - theirs.parts.varying_weights
-    return float(gain - side * max(side * (theirs.curves.occam - mine.curves.occam), 0))
+    if side and mine.count == theirs.count and _same_heights(state, other):
+        # Weights that vary can mimic a wrong crossing, so smoother curves do not justify them.
+        gain -= side * max(side * (theirs.curves.occam - mine.curves.occam), 0)
+    return float(gain)
+
+
+def _same_heights(first: State, second: State) -> bool:
+    """Whether two models differ mainly in how they label the same curves."""
+    heights = [np.sort(state.at_rows.heights, axis=0) for state in (first, second)]
+    return bool(np.mean(np.abs(heights[0] - heights[1]) / first.sds.mean(axis=0)) < 0.4)
 
 
 def signals(state: State, allowed: Allowed) -> list[str]:
     """The parts that are off but look as if they would pay, strongest first."""
-    tests = dict(zip(_NAMES, (_noise_test, _weight_test, _spread_test), strict=True))
-    off = [n for n in _NAMES if getattr(allowed.most, n) and not getattr(state.model.parts, n)]
+    tests = dict(zip(_NAMES, (noise_test, _weight_test, _spread_test), strict=True))
+    off = [name for name in _NAMES if allowed.may_add(state, name)]
     gains = {name: tests[name](state) for name in off}
     return sorted((name for name in off if gains[name] > MARGIN), key=lambda name: -gains[name])
 
@@ -65,7 +80,7 @@ def signals(state: State, allowed: Allowed) -> list[str]:
 def add_parts(state: State, allowed: Allowed) -> State:
     refused: set[str] = set()
     while wanted := [name for name in signals(state, allowed) if name not in refused]:
-        trial = _switched(state, wanted[0], True)
+        trial = switched(state, wanted[0], True)
         if trial.score > state.score + MARGIN:
             state = trial
         else:
@@ -76,19 +91,21 @@ def add_parts(state: State, allowed: Allowed) -> State:
 def drop_parts(state: State, allowed: Allowed) -> State:
     for name in ("varying_spread", "separate_noise", "varying_weights"):
         if getattr(state.model.parts, name) and not getattr(allowed.least, name):
-            trial = _switched(state, name, False)
+            trial = switched(state, name, False)
             trial = untangle(trial) if name == "varying_weights" else trial
             state = trial if preference(trial, state) > 0 else state
     return state
 
 
-def _switched(state: State, name: str, on: bool) -> State:
+def switched(state: State, name: str, on: bool) -> State:
     trial = _with(state, name, on)
-    if name == "separate_noise":
-        trial = reshape(State(state.problem, trial.model, like=state))
-    rival = state.score - 30
-    trial = climb(trial, 3, rival=rival)
-    return climb(reshape(trial), 3, rival=rival)
+    if name != "varying_weights":
+        # A shaped noise has already adapted to the old model, so restart it as a Gaussian.
+        noise = Noise.gaussian(trial.model.noise.sds)
+        curves = trial.model.curves.shifted(state.model.noise.means)
+        trial = State(state.problem, replace(trial.model, noise=noise, curves=curves))
+        trial = reshape(climb(trial, 2))
+    return climb(trial, 4, rival=state.score - 10)
 
 
 def _with(state: State, name: str, on: bool) -> State:
@@ -96,27 +113,29 @@ def _with(state: State, name: str, on: bool) -> State:
     return State(state.problem, with_parts(state.problem, state.model, parts))
 
 
-def _gain_over_levels(smooth: Smooth | None, quadratic: Quadratic) -> float:
+def _gains_over_levels(smooth: Smooth | None, quadratic: Quadratic) -> Array:
     """The evidence for functions of x, over that for constants."""
     assert smooth is not None
     level = smooth.shapes[0, 0, 0] ** 2
     precision = 1 + level * quadratic.gram.sum(axis=(1, 2))
     constant = (level * quadratic.target.sum(axis=1) ** 2 / precision - np.log(precision)) / 2
-    return float(np.sum(Tuning.of(quadratic, smooth.shapes).best - constant))
+    return np.asarray(Tuning.of(quadratic, smooth.shapes).best - constant)
 
 
 def _weight_test(state: State) -> float:
     model = _with(state, "varying_weights", True).model
     quadratic = weight_quadratic(state.problem, model, state.at_rows.membership)
-    return _gain_over_levels(model.log_weights, quadratic)
+    # Only differences between log weights matter: the heaviest curve's serves as the base.
+    gains = _gains_over_levels(model.log_weights, quadratic)
+    return float(gains.sum() - min(gains[model.weights.argmax()], 0))
 
 
 def _spread_test(state: State) -> float:
     trial = State(state.problem, _with(state, "varying_spread", True).model, like=state)
-    return _gain_over_levels(trial.model.log_spread, spread_quadratic(trial))
+    return float(_gains_over_levels(trial.model.log_spread, spread_quadratic(trial)).sum())
 
 
-def _noise_test(state: State) -> float:
+def noise_test(state: State) -> float:
     """Neyman's smooth test that the curves' residuals have the same ranks among all residuals."""
     at = state.at_rows
     cell = cells(at.residuals, float(state.model.noise.sds[0]))

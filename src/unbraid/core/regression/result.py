@@ -35,10 +35,11 @@ def regression_fit(
     checks, axis = Checks(estimate, frame, rows), _Axis(sample.x_is_time, frame)
     separations, meetings = checks.separations(), checks.meetings()
     at = checks.at_rows
-    strays = sample.size - rows.size + rows.counts @ (at.membership.sum(axis=0) < 0.5)
-    notes = [*estimate.warnings, *_doubts(separations, meetings, rows, axis)]
+    strays = sample.size - rows.size - rows.repeats + rows.counts @ (at.membership.sum(axis=0) < 0.5)
+    notes = _doubts(estimate, separations, meetings, rows, axis)
     notes += [] if estimate.convergence.converged else [warnings.not_converged()]
     notes += [warnings.outliers(strays)] if strays >= 0.5 else []
+    notes += [warnings.repeated_rows(rows.repeats)] if rows.repeats else []
     notes += [warnings.missing_values(sample.dropped)] if sample.dropped else []
     closest = max(separations.values(), key=lambda s: (s.overlap, -s.ratio), default=None)
     uncertainty = estimate.uncertainty
@@ -103,8 +104,10 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
 
     freedom = estimate.settings.degrees_of_freedom
     update = {"degrees_of_freedom": freedom and [freedom[k] for k in order]}
+    pair = estimate.needless_pair and sorted(np.argsort(order)[list(estimate.needless_pair)].tolist())
     return replace(
         reorder(estimate),
+        needless_pair=(pair[0], pair[1]) if pair else None,
         noises=[estimate.noises[k] for k in order],
         settings=estimate.settings.model_copy(update=update),
         uncertainty=estimate.uncertainty and reorder(estimate.uncertainty),
@@ -112,7 +115,11 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
 
 
 def _doubts(
-    separations: dict[tuple[int, int], Separation], meetings: list[Meeting], rows: Rows, axis: _Axis
+    estimate: CurveEstimate,
+    separations: dict[tuple[int, int], Separation],
+    meetings: list[Meeting],
+    rows: Rows,
+    axis: _Axis,
 ) -> list[FitWarning]:
     """A warning for each pair of curves that is a guess, as a whole or through a meeting."""
     labelled = (
@@ -123,11 +130,17 @@ def _doubts(
         for pair, separation in separations.items()
         if separation.overlap > warnings.MOST_OVERLAP and not labelled.issuperset(pair)
     ]
+    count, notes = len(estimate.weights), []
+    if estimate.needless_pair:
+        notes.append(warnings.fewer_components(count))
+        blurred = sorted({*blurred, estimate.needless_pair})
+    if estimate.rival_count:
+        notes.append(warnings.uncertain_count(count, estimate.rival_count))
     unsure: dict[tuple[int, int], list[str]] = {}
     for meeting in meetings:
         if meeting.confidence < SURE and meeting.components not in blurred:
             unsure.setdefault(meeting.components, []).append(axis.text(meeting.x))
-    return [warnings.not_separated(*pair) for pair in blurred] + [
+    return notes + [warnings.not_separated(*pair) for pair in blurred] + [
         warnings.ambiguous_labels(*pair, places) for pair, places in unsure.items()
     ]
 

@@ -1,26 +1,32 @@
 """The search for K curves: the paper's plain model first, and a wider one only if that fails."""
 
 from dataclasses import replace
+from functools import cmp_to_key
 
 import numpy as np
 
 from unbraid.core.regression.climb import begin, climb, reshape
 from unbraid.core.regression.detours import detours
 from unbraid.core.regression.model import Parts, Problem, State
-from unbraid.core.regression.parts import Allowed, add_parts, drop_parts, preference, signals
+from unbraid.core.regression.parts import Allowed, add_parts, drop_parts, noise_test, preference, signals, switched
 from unbraid.core.regression.smooth import Smooth
 from unbraid.core.regression.splines import Design
 from unbraid.core.regression.starts import Start, main_start, other_starts
-from unbraid.core.regression.swaps import merit, untangle
+from unbraid.core.regression.swaps import merit, refit, untangle
 
 _LARGEST_BASIS = 160
+_RACE_ROWS = 400  # Per curve.
+_HOPE = 30.0  # The score that a model may yet gain by dropping parts and mending.
+_UNLIKE = 0.04  # The gain per row at which noise differs beyond doubt, before it has a shape.
 _FEW_ROWS = 150  # Per curve: so few that windows mislead and score tests miss much.
 
 
-def sketch(problem: Problem, start: Start, parts: Parts, rival: float = -np.inf) -> State:
+def sketch(problem: Problem, start: Start, allowed: Allowed, rival: float = -np.inf) -> State:
     """From a start to noise of any shape; Gaussian noise first, which has fewer local optima."""
-    state = climb(begin(problem, *start, parts), 2)
-    return climb(reshape(untangle(state, patience=1)), 2, rival=rival)
+    state = untangle(climb(begin(problem, *start, allowed.least), 2), patience=1)
+    if allowed.may_add(state, "separate_noise") and noise_test(state) > _UNLIKE * problem.rows.size:
+        return switched(state, "separate_noise", on=True)
+    return climb(reshape(state), 2, rival=rival)
 
 
 def mend(state: State) -> State:
@@ -35,45 +41,78 @@ def mend(state: State) -> State:
 
 
 def plain_search(problem: Problem, count: int, allowed: Allowed) -> State:
-    return mend(widened(sketch(problem, main_start(problem, count), allowed.least)))
+    return mend(widened(sketch(problem, main_start(problem, count), allowed)))
 
 
-def is_doubtful(state: State, allowed: Allowed) -> bool:
-    """Whether the plain model leaves signs that it is wrong, or that it was badly started."""
+def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
+    """Whether the plain model leaves signs that it is wrong, or that it was badly started.
+
+    `spare` counts further curves that the rows may hold.
+    """
     rows, model = state.problem.rows, state.model
     known = rows.label is not None or rows.group is not None
-    if known or rows.size < _FEW_ROWS * model.count or model.parts != Parts():
+    if known or rows.size < _FEW_ROWS * (model.count + spare) or model.parts != Parts():
         return True
     return model.stray_weight > 0.02 or bool(signals(state, allowed))
 
 
 def wide_search(plain: State, allowed: Allowed) -> State:
     """The best of `plain` with the parts that it calls for, and of other starts with all parts."""
-    problem, count = plain.problem, plain.model.count
-    best = add_parts(plain, allowed)
-    if count == 1:
+    best = add_parts(drop_parts(plain, allowed), allowed)
+    if plain.model.count == 1:
         return best
     best = best if best is plain else mend(best)
-    starts = list(other_starts(problem, count))
-    trials = [climb(begin(problem, *start, allowed.most), 2) for start in starts]
-    if allowed.most != allowed.least and problem.rows.size < _FEW_ROWS * count:
-        trials += [climb(begin(problem, *start, allowed.least), 2) for start in starts]
-    for kept in (4, 2):
-        trials = [climb(trial, 3) for trial in _leaders(trials, kept)]
-    trials = [climb(reshape(untangle(trial, patience=1)), 3) for trial in trials]
-    for trial in _leaders(trials, 2):
-        if trial.score > best.score - 60:
+    known = best
+    for trial in _challengers(best, allowed):
+        trial = climb(reshape(untangle(trial, patience=1)), 3, rival=best.score - 150)
+        if preference(trial, best) > -_HOPE:
             trial = drop_parts(trial, allowed)
             best = trial if preference(trial, best) > 0 else best
-    if best is plain:
-        return plain
-    return drop_parts(add_parts(mend(climb(best, 4)), allowed), allowed)
+    if best is not known:
+        best = add_parts(drop_parts(mend(climb(best, 4)), allowed), allowed)
+    import os
+    return _trimmed(best) if os.environ.get('TRIM') and best.model.parts == Parts(True, True, True) else best
+
+
+def _trimmed(state: State) -> State:
+    """End a curve where it runs on within a heavier one's rows, only to patch that one's noise."""
+    for k in np.argsort(state.model.weights)[:-1]:
+        at = state.at_rows
+        shared = np.cumsum(at.mass[k] * (0.75 - at.membership[k]))
+        rows = np.arange(len(shared))
+        for stretch in (rows <= shared.argmax(), rows > shared.argmin()):
+            if 20 < at.mass[k, stretch].sum() < at.mass[k].sum() - 20:
+                membership = at.membership + 1e-9
+                membership[k, stretch] = 0
+                membership *= at.membership.sum(axis=0) / membership.sum(axis=0)
+                trial = climb(reshape(refit(state, membership)), 3)
+                if preference(trial, state) > 0:
+                    state = trial
+                    break
+    return state
+
+
+def _challengers(best: State, allowed: Allowed) -> list[State]:
+    """Race other starts against `best`'s division of the rows, with Gaussian noise on a sample."""
+    problem, count = best.problem, best.model.count
+    small = replace(problem, rows=problem.rows.thinned(_RACE_ROWS * count))
+    own = State(small, best.model).at_rows.membership, float(best.sds.mean())
+    holder = climb(begin(small, *own, allowed.most), 2)
+    starts = other_starts(small, count, allowed.most)
+    trials = [climb(begin(small, *start, allowed.most), 2) for start in starts]
+    for kept, hope in ((3, 0.15 * small.rows.size + _HOPE), (2, 5)):
+        trials = [t for t in trials if not _alike(t, holder) and preference(t, holder) > -hope]
+        if trials := _leaders(trials, kept):
+            holder, *trials = (climb(state, 2) for state in (holder, *trials))
+    if problem.rows.size < _FEW_ROWS * count and not _alike(holder, best):
+        trials.append(holder)
+    return [State(problem, trial.model) for trial in trials]
 
 
 def _leaders(states: list[State], most: int) -> list[State]:
     """The best few that divide the rows differently."""
     leaders: list[State] = []
-    for state in sorted(states, key=lambda state: -state.score):
+    for state in sorted(states, key=cmp_to_key(preference), reverse=True):
         if len(leaders) < most and not any(_alike(state, leader) for leader in leaders):
             leaders.append(state)
     return leaders
@@ -81,7 +120,7 @@ def _leaders(states: list[State], most: int) -> list[State]:
 
 def _alike(first: State, second: State) -> bool:
     apart = np.abs(first.at_rows.membership[:, None] - second.at_rows.membership).mean(axis=2)
-    return first.model.parts == second.model.parts and apart.min(axis=1).sum() < 0.04
+    return bool(apart.min(axis=1).sum() < 0.06)
 
 
 def widened(state: State) -> State:

@@ -100,7 +100,7 @@ class Smooth:
     variances: Array  # (m,) τ².
     quadratic: Quadratic | None = None  # What the coefficients were solved from.
     penalty: float = 0.0  # a·a / 2
-    volume: float = 0.0  # The log of the prior's volume over the posterior's.
+    volumes: Array | None = None  # (m, size) logs of the prior's widths over the posterior's.
     frozen: bool = False  # Whether τ is final.
 
     @classmethod
@@ -111,11 +111,21 @@ class Smooth:
     @property
     def occam(self) -> float:
         """What Laplace's approximation takes from the log-likelihood for these functions."""
-        return self.penalty + self.volume
+        return self.penalty + (0.0 if self.volumes is None else float(self.volumes.sum()))
+
+    def occam_of_variation(self, relative: bool = False) -> float:
+        """`occam` without the levels, which a constant has too; if only differences between the
+        functions matter, also without one slope."""
+        if self.volumes is None:
+            return 0.0
+        return float(self.occam - self.volumes[:, 0].sum() - relative * self.volumes[:, 1].max())
 
     @cached_property
     def roots(self) -> Array:
         return scaled(self.shapes, self.variances)
+
+    def shifted(self, levels: Array) -> Self:
+        return replace(self, coefficients=self.coefficients + levels[:, None])
 
     def fitted(self, quadratic: Quadratic, tune: bool) -> Self:
         """The posterior mode under `quadratic`, after choosing τ anew if `tune`."""
@@ -131,7 +141,7 @@ class Smooth:
             variances=variances,
             quadratic=quadratic,
             penalty=float(np.vdot(white, white)) / 2,
-            volume=float(np.log([solution[0].diagonal() for solution in solutions]).sum()),
+            volumes=np.log([solution[0].diagonal() for solution in solutions]),
         )
 
     @cached_property

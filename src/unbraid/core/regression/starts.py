@@ -22,9 +22,9 @@ def main_start(problem: Problem, count: int, seed: int = 0) -> Start:
     return _heeding_labels(problem.rows, linked_pieces(problem.rows, count, problem.floor, seed))
 
 
-def other_starts(problem: Problem, count: int) -> Iterator[Start]:
+def other_starts(problem: Problem, count: int, parts: Parts) -> Iterator[Start]:
     rows, sigma = problem.rows, main_start(problem, 1)[1] / count
-    pooled = _one_curve(problem, np.ones(len(rows.y)))
+    pooled = _main_stream(problem, parts)
     yield main_start(problem, count, seed=1)
     for membership in (_layers(pooled, count), _peeled(pooled, count), *_clusters(rows, count)):
         yield _heeding_labels(rows, (membership, sigma))
@@ -43,12 +43,12 @@ def _heeding_labels(rows: Rows, start: Start) -> Start:
     return np.where(rows.label < 0, membership[order], known), sigma
 
 
-def _one_curve(problem: Problem, shares: Array) -> State:
-    """A robust curve through the rows, each counted by its share."""
+def _main_stream(problem: Problem, parts: Parts) -> State:
+    """One curve through most of the rows, which leaves the rest to the background."""
     rows = problem.rows
-    alone = replace(problem, rows=Rows(rows.x, rows.y, rows.counts * np.maximum(shares, 1e-6)))
-    state = begin(alone, *main_start(alone, 1), Parts(varying_spread=True))
-    return climb(State(alone, replace(state.model, stray_weight=0.2)), 2)
+    bare = replace(problem, rows=Rows(rows.x, rows.y, rows.counts))
+    state = begin(bare, *main_start(bare, 1), Parts(varying_spread=parts.varying_spread))
+    return climb(State(bare, replace(state.model, stray_weight=0.2)), 3)
 
 
 def _layers(pooled: State, count: int) -> Array:
@@ -61,14 +61,14 @@ def _layers(pooled: State, count: int) -> Array:
 
 
 def _peeled(pooled: State, count: int) -> Array:
-    """A curve through the main stream of the rows, then one through those it leaves, and so on."""
-    state, left, layers = pooled, np.ones(len(pooled.problem.rows.y)), []
-    for k in range(count - 1):
-        state = _one_curve(pooled.problem, left) if k else state
-        near = np.abs(state.at_rows.residuals[0]) < 2.5 * state.model.noise.sds[0]
-        layers.append(left * near)
-        left = left * ~near
-    return np.array([*layers, left])
+    """The main stream, and clusters of the rows that lie far from it."""
+    rows, at = pooled.problem.rows, pooled.at_rows
+    distances = np.abs(rows.y - at.heights[0]) / pooled.sds[0]
+    far = np.flatnonzero(distances >= min(3, np.sort(distances)[-min(3 * count, len(distances))]))
+    membership = np.zeros((count, len(rows.y)))
+    membership[1:, far] = _clusters(rows.select(far, rows.counts[far]), count - 1)[0]
+    membership[0] = 1 - membership.sum(axis=0)
+    return membership
 
 
 def _clusters(rows: Rows, count: int, tries: int = 12) -> list[Array]:

@@ -7,13 +7,14 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
-from unbraid.arrays import Array, Indices
+from unbraid.arrays import Array, Indices, Mask
 from unbraid.core.regression.climb import begin, climb, curve_terms
 from unbraid.core.regression.model import State
 from unbraid.core.regression.smooth import Quadratic, Tuning
 
 _NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
 _PROBES = 200
+_TOUCH = 2.5  # Log odds against a touch: curves that meet mostly cross.
 _SMOOTHNESS = 0.6  # Its say against the weights', which are what identifies labels (Example 1).
 
 
@@ -29,7 +30,20 @@ class Swap:
 
 def merit(state: State) -> float:
     """The score by which labellings of one model are compared."""
-    return state.score + (1 - _SMOOTHNESS) * state.model.curves.occam
+    charge = _TOUCH * _touches(state) + (state.confusion if state.model.log_weights else 0)
+    return state.score + (1 - _SMOOTHNESS) * state.model.curves.occam - charge
+
+
+def _touches(state: State) -> int:
+    """How often two curves meet and turn back."""
+    step = max(len(state.problem.rows.x) // _PROBES, 1)
+    probes = step * np.unique(state.problem.rows.x[::step], return_index=True)[1]
+    heights, sds = state.at_rows.heights[:, probes], state.sds[:, probes]
+    j, k = np.triu_indices(state.model.count, 1)
+    gaps = 2 * (heights[j] - heights[k]) / (sds[j] + sds[k])
+    sides = [np.where(np.abs(gap) > 0.6, np.sign(gap), 0) for gap in gaps]
+    runs = [side[np.r_[True, np.diff(side) != 0]] for side in sides]
+    return sum(int(np.sum((run[1:-1] == 0) & (run[:-2] == run[2:]))) for run in runs)
 
 
 def untangle(state: State, patience: int = 2) -> State:
@@ -58,20 +72,27 @@ def untangle(state: State, patience: int = 2) -> State:
 
 
 def apply(state: State, swap: Swap) -> State:
-    membership = state.at_rows.membership.copy()
-    stretch = slice(swap.start, swap.stop)
-    membership[list(swap.pair), stretch] = membership[list(swap.pair[::-1]), stretch]
-    return refit(state, membership)
+    rows = np.arange(len(state.problem.rows.x))
+    stretch = (swap.start <= rows) & (rows < swap.stop)
+    # Either side gives the same curves, and the larger side keeps its noise.
+    stretch = stretch if stretch.mean() < 0.5 else ~stretch
+    return refit(state, exchanged(state.at_rows.membership, swap.pair, stretch))
+
+
+def exchanged(table: Array, pair: tuple[int, int], stretch: Mask) -> Array:
+    """A (K, n) table in which two curves have exchanged a stretch of rows."""
+    order = np.arange(len(table))
+    order[list(pair)] = pair[::-1]
+    return np.where(stretch, table[order], table)
 
 
 def refit(state: State, membership: Array) -> State:
-    """A model like `state`'s for the rows divided otherwise."""
+    """A model like `state`'s, noise and all, for the rows divided otherwise."""
     model = state.model
-    fresh = begin(state.problem, membership, float(model.noise.sds.mean()), model.parts).model
-    if not model.parts.separate_noise:
-        curves = replace(fresh.curves, coefficients=fresh.curves.coefficients - model.noise.means)
-        fresh = replace(fresh, curves=curves, noise=model.noise, log_spread=model.log_spread)
-    return climb(State(state.problem, fresh), 2, rival=state.score - 10)
+    fresh = begin(state.problem, membership, float(state.sds.mean()), model.parts).model
+    curves = fresh.curves.shifted(-model.noise.means)
+    fresh = replace(fresh, curves=curves, noise=model.noise, log_spread=model.log_spread)
+    return climb(State(state.problem, fresh), 3, rival=state.score - 10)
 
 
 def propose(state: State) -> list[Swap]:
@@ -92,7 +113,7 @@ def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: A
     first, last = np.r_[0, first[short]], np.r_[0, last[short]]  # The first swaps nothing.
     beyond = np.arange(len(gaps)) >= cuts[:, None]
 
-    def exchanged(sums: Callable[[Array], Array], terms: Array) -> tuple[Array, Array]:
+    def swapped(sums: Callable[[Array], Array], terms: Array) -> tuple[Array, Array]:
         totals, tails = sums(terms), sums(beyond * (terms[1] - terms[0]))
         return totals[0] + tails[first] - tails[last], totals[1] - tails[first] + tails[last]
 
@@ -101,13 +122,13 @@ def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: A
     information = information[both] * telling**2
     targets = pull[both] * telling**2 + information * at.heights[both]
     sides = zip(
-        exchanged(design.gram, information), exchanged(design.project, targets), strict=True
+        swapped(design.gram, information), swapped(design.project, targets), strict=True
     )
     root = state.problem.curve_root
     promise = _SMOOTHNESS * np.add(*(Tuning.of(Quadratic(*side), root).best for side in sides))
     if state.model.log_weights is None:
         votes = at.membership[both] * rows.votes * telling
-        totals = np.maximum(exchanged(lambda terms: terms.sum(axis=1), votes), 0)
+        totals = np.maximum(swapped(lambda terms: terms.sum(axis=1), votes), 0)
         promise += xlogy(totals, totals).sum(axis=0)
     # The promise is too low for curves that overlap all along, as they adapt to either order.
     unclear = np.r_[0, np.cumsum(1 - telling)][cuts]
