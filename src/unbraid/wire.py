@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from unbraid.errors import InputError, LimitError
 from unbraid.results import AnyFit
+from unbraid.tables.description import Cell, Description
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
-Cell = str | bool | int | float | None
 Item = TypeVar("Item")
 
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "canceled")
@@ -48,22 +48,12 @@ class Problem(Document):
         return cls.of(status, error.code, error.message, error.remedy).model_copy(update=place)
 
 
-class DatasetColumn(Document):
-    name: str
-    type: str
-    missing: int
-
-
-class Dataset(Document):
+class Dataset(Document, Description):
     """An uploaded table."""
 
     id: str
     name: str | None = None
     """The file's name, if the upload gave one."""
-    rows: int
-    columns: list[DatasetColumn]
-    preview: list[list[Cell]]
-    """The first few rows."""
     bytes: int
     """What it takes in the store."""
     created_at: datetime

@@ -1,0 +1,73 @@
+"""The FastAPI app: its routes, the page, and what runs in the background."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+
+from anyio import to_thread
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi_offline import FastAPIOffline
+from redis import RedisError
+from starlette.exceptions import HTTPException
+
+from unbraid.jobs.store import SWEEP_SECONDS
+from unbraid_service import problems, spec
+from unbraid_service.context import Service
+from unbraid_service.gate import Gate
+from unbraid_service.routes import datasets, health, jobs, results
+
+_PAGE = Path(__file__).parent / "page"
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_THREADS = 200  # Each waits on Redis, so in an outage many are held at once.
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="unbraid",
+        summary="Separate mixed data into its hidden curves and groups.",
+        version=health.VERSION,
+        redoc_url=None,
+        lifespan=_lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), problems.handle),
+    )
+    app.state.service = service
+    app.add_middleware(Gate, service=service)
+    for module in (jobs, datasets, results, health):
+        app.include_router(module.router)
+    app.add_route("/", partial(_page_file, _PAGE / "index.html"), include_in_schema=False)
+    for file in _PAGE.iterdir():
+        app.add_route(f"/{file.name}", partial(_page_file, file), include_in_schema=False)
+    app.openapi = cache(partial(spec.build, app))  # type: ignore[method-assign]
+    return app
+
+
+async def _page_file(file: Path, _: Request) -> FileResponse:
+    return FileResponse(file, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    background = (service.endings.listen(), service.helpers.warm_up(), _sweep(service))
+    tasks = list(map(asyncio.create_task, background))
+    yield
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+
+
+async def _sweep(service: Service) -> None:
+    """Workers sweep too; this one goes on when they are all down."""
+    while True:
+        with suppress(RedisError):
+            await to_thread.run_sync(service.store.sweep)
+        await asyncio.sleep(SWEEP_SECONDS)

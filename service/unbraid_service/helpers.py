@@ -1,0 +1,85 @@
+"""Heavy work runs in helper processes, so that it neither holds the API's GIL nor can crash it."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import TypeVar, TypeVarTuple
+
+import anyio
+import pyarrow as pa
+from anyio import to_process, to_thread
+from redis import RedisError
+
+from unbraid.errors import UnbraidError
+from unbraid.jobs.logs import Unexpected
+from unbraid.jobs.problems import Refusal
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+_LIGHT_BYTES = 512 << 10  # Work on less data than this takes milliseconds, and stays in a thread.
+_MOST_HELPERS = 4
+_LONGEST_SECONDS = 600
+
+_is_helper = False
+
+
+class _Heavy(Exception):
+    pass
+
+
+def weigh(size: int) -> None:
+    """Call this before work on `size` bytes, and before anything is changed."""
+    if size > _LIGHT_BYTES and not _is_helper:
+        raise _Heavy
+
+
+class Helpers:
+    def __init__(self) -> None:
+        self._limiter = anyio.CapacityLimiter(_MOST_HELPERS)
+        # A new helper first runs the main module's file, which must not start another server.
+        sys.modules["__main__"].__file__ = sys.modules[__package__].__file__
+
+    async def run_if_heavy(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments
+    ) -> Result:
+        """Try `function` in a thread, and move it to a helper if it calls `weigh` on much data."""
+        try:
+            return await to_thread.run_sync(function, *arguments)
+        except _Heavy:
+            return await self.run(function, *arguments)
+
+    async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        with suppress(anyio.BrokenWorkerProcess), anyio.move_on_after(_LONGEST_SECONDS):
+            return await to_process.run_sync(
+                _in_helper, function, arguments, cancellable=True, limiter=self._limiter
+            )
+        raise Refusal("interrupted")
+
+    async def warm_up(self) -> None:
+        """Start one helper before the first upload needs it."""
+        with suppress(Refusal):
+            await self.run(_prepare)
+
+
+def _prepare() -> None:
+    global _is_helper
+    if not _is_helper:
+        _is_helper = True
+        import_module("unbraid_service.work")
+        import_module("unbraid.tables.reader")
+        os.nice(5)  # The API's quick answers come first.
+
+
+def _in_helper(function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
+    _prepare()
+    try:
+        return function(*arguments)
+    except (UnbraidError, RedisError, MemoryError):
+        raise
+    except Exception as error:
+        raise Unexpected.of(error) from None
+    finally:
+        pa.default_memory_pool().release_unused()

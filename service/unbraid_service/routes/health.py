@@ -1,0 +1,36 @@
+"""For monitors and load balancers."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from unbraid.jobs.problems import Refusal
+from unbraid.wire import Health, Readiness
+from unbraid_service.context import Caller, TheService
+from unbraid_service.spec import file_reply, problems
+
+VERSION = version("unbraid")
+
+router = APIRouter(tags=["health"], responses=problems(403))
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """200 while the API is alive."""
+    return Health(version=VERSION)
+
+
+@router.get("/readyz", responses=problems(503))
+def readiness(service: TheService) -> Readiness:
+    """200 when a job would be run: Redis has room and a worker is alive."""
+    service.store.require_usable()
+    if not (workers := service.store.census().workers):
+        raise Refusal("no_workers")
+    return Readiness(workers=workers)
+
+
+@router.get("/metrics", response_class=Response, responses=file_reply("text/plain") | problems(401))
+def metrics(_: Caller, service: TheService) -> Response:
+    """Prometheus metrics."""
+    return Response(service.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,1 @@
+"""What the API and the workers share: settings, logs, and the store in Redis."""

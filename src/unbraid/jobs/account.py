@@ -1,0 +1,147 @@
+"""The API's side of the store: the datasets and jobs of one key."""
+
+import secrets
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from unbraid.jobs.columns import stage_columns
+from unbraid.jobs.problems import Refusal
+from unbraid.jobs.records import FORMAT, AnyRequest, Fields, JobRecord, read_dataset, read_job
+from unbraid.jobs.store import Store, as_fields, key, milliseconds
+from unbraid.tables import describe
+from unbraid.wire import Dataset, DatasetPage, JobPage, Status
+
+Kind = Literal["job", "dataset"]
+
+SMALL_JOB_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Once:
+    """Digests of a request's Idempotency-Key and of its content."""
+
+    idempotency_key: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """Raises `Refusal` for an id that is not this owner's, and for whatever is past a limit."""
+
+    store: Store
+    owner: str
+
+    def require_room(self, size: int = 0) -> None:
+        limit = self.store.settings.max_stored_bytes
+        self._apply("no_room", bytes=size, max_stored_bytes=limit)
+
+    def repeated(self, kind: Kind, once: Once | None) -> str | None:
+        """The id that an earlier request with this idempotency key made."""
+        flat = once and self._apply("repeated", kind=kind, **asdict(once))
+        return as_fields(flat)["id"].decode() if flat else None
+
+    def add_dataset(self, table: pa.Table, name: str | None, once: Once | None) -> Dataset:
+        self.require_room(table.nbytes)
+        record = {"description": describe(table).model_dump_json(), "name": name}
+        dataset_id = f"ds_{secrets.token_hex(12)}"
+        return read_dataset(self._create("add_dataset", "dataset", dataset_id, record, table, once))
+
+    def dataset(self, dataset_id: str) -> Dataset:
+        return read_dataset(
+            self._own("dataset", self.store.redis.hgetall(key("dataset", dataset_id)))
+        )
+
+    def datasets(self, limit: int, cursor: str | None) -> DatasetPage:
+        records, following = self._page("dataset", (), limit, cursor)
+        return DatasetPage(items=list(map(read_dataset, records)), next_cursor=following)
+
+    def delete_dataset(self, dataset_id: str) -> None:
+        self._apply("delete_dataset", id=dataset_id)
+
+    def submit(self, request: AnyRequest, table: pa.Table, once: Once | None) -> JobRecord:
+        """Queue a checked request. Its `table` is stored with the job unless it is a dataset's."""
+        job_id = f"job_{secrets.token_hex(12)}"
+        is_small = table.num_rows <= SMALL_JOB_ROWS and not request.bootstrap
+        record = {
+            "request": request.with_dataset(request.dataset or job_id).model_dump_json(),
+            "model": request.model,
+            "dataset": request.dataset,
+            "rows": table.num_rows,
+            "size": "small" if is_small else "large",
+            "status": "queued",
+            "attempts": 0,
+            "time_limit_ms": milliseconds(self.store.settings.job_seconds),
+        }
+        inline = table if request.dataset is None else None
+        job = read_job(self._create("submit", "job", job_id, record, inline, once))
+        return job if job.id == job_id else self.job(job.id)
+
+    def job(self, job_id: str) -> JobRecord:
+        both = self.store.redis.pipeline().hgetall(key("job", job_id)).get(key("result", job_id))
+        record, result = both.execute()
+        return read_job(self._own("job", record), result)
+
+    def jobs(self, status: Status | None, limit: int, cursor: str | None) -> JobPage:
+        records, following = self._page("job", (status,) if status else (), limit, cursor)
+        jobs = [job for job in map(read_job, records) if status in (None, job.status)]
+        return JobPage(items=list(jobs), next_cursor=following)
+
+    def size_of_rows(self, job: JobRecord) -> int:
+        """About how many bytes the job's table takes; 0 if its dataset was deleted."""
+        home = key("dataset", job.dataset) if job.dataset else key("job", job.id)
+        return int(self.store.redis.hget(home, "bytes") or 0)
+
+    def cancel(self, job_id: str) -> JobRecord:
+        self._apply("cancel", id=job_id)
+        return self.job(job_id)
+
+    def delete_job(self, job_id: str) -> None:
+        self._apply("delete_job", id=job_id)
+
+    def _apply(self, operation: str, **arguments: Any) -> Any:
+        return self.store.apply(operation, owner=self.owner, **arguments)
+
+    def _create(
+        self,
+        operation: str,
+        kind: Kind,
+        record_id: str,
+        record: dict[str, Any],
+        table: pa.Table | None,
+        once: Once | None,
+    ) -> Fields:
+        settings, pipeline = self.store.settings, self.store.redis.pipeline()
+        retention_ms = milliseconds(settings.retention_days * 86_400)
+        record = {name: value for name, value in record.items() if value is not None}
+        flat = self._apply(
+            operation,
+            after=pipeline,
+            kind=kind,
+            id=record_id,
+            record=record | {"format": FORMAT, "retention_ms": retention_ms},
+            pieces=None if table is None else stage_columns(pipeline, record_id, table),
+            bytes=len(str(record)) + (0 if table is None else table.nbytes),
+            max_stored_bytes=settings.max_stored_bytes,
+            max_queued_jobs=settings.max_queued_jobs,
+            **(asdict(once) if once else {}),
+        )
+        return as_fields(flat)
+
+    def _own(self, kind: Kind, record: dict[bytes, bytes]) -> Fields:
+        if record.get(b"owner") != self.owner.encode():
+            raise Refusal(f"{kind}_not_found")
+        return {name.decode(): value for name, value in record.items()}
+
+    def _page(
+        self, kind: Kind, subset: tuple[str, ...], limit: int, cursor: str | None
+    ) -> tuple[list[Fields], str | None]:
+        """Records older than `cursor`, which is a record's number, and the next cursor."""
+        index, before = key("list", kind, self.owner, *subset), f"({cursor or '+inf'}"
+        found = self.store.redis.zrevrangebyscore(index, before, 0, 0, limit + 1, withscores=True)
+        pipeline = self.store.redis.pipeline()
+        for record_id, _ in found[:limit]:
+            pipeline.hgetall(key(kind, record_id.decode()))
+        records = [self._own(kind, record) for record in pipeline.execute() if record]
+        return records, f"{found[limit - 1][1]:.0f}" if len(found) > limit else None

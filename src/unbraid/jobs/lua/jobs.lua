@@ -1,0 +1,91 @@
+-- A job's life: queued, running under a lease, ended. The record is the truth.
+-- A Celery message carries nothing: it wakes a worker process, which claims the next job.
+-- So losing or repeating one does no harm, and it is sent in the same step as the change.
+
+local MAX_CRASHES = 3
+
+-- Celery's message protocol, version 2, as its Redis transport stores it.
+local function wake_a_worker()
+  local queued = call('EXISTS', key('queue', 'small'), key('queue', 'large')) > 0
+  if not queued or call('EXISTS', key('celery')) == 1 then return end
+  local id = 'wake-' .. call('INCR', key('sequence'))
+  call('LPUSH', key('celery'), cjson.encode({
+    body = '[[], {}, {}]',
+    ['content-type'] = 'application/json',
+    ['content-encoding'] = 'utf-8',
+    headers = {task = 'unbraid.run_next_job', id = id},
+    properties = {delivery_tag = id, delivery_info = {exchange = '', routing_key = key('celery')}},
+  }))
+end
+
+local function leave_status(job)
+  call('ZREM', key('list', 'job', job.owner, job.status), job.id)
+  call('ZREM', key('queue', job.size), job.id)
+  call('ZREM', key('leases'), job.id)
+  call('HDEL', key('job', job.id), 'stage')
+end
+
+local function enter_status(job, status, fields)
+  leave_status(job)
+  job.status, fields.status = status, status
+  write('job', job.id, fields)
+  call('ZADD', key('list', 'job', job.owner, status), job.number, job.id)
+end
+
+local function enqueue(job)
+  enter_status(job, 'queued', {progress = 0})
+  call('ZADD', key('queue', job.size), job.number, job.id) -- A retry keeps its place.
+  wake_a_worker()
+end
+
+local function conclude(job, status, fields)
+  fields.finished_at = now
+  enter_status(job, status, fields)
+  expire_at('job', job.id, now + job.retention_ms)
+  if job.dataset then
+    call('SREM', key('users', job.dataset), job.id)
+    keep_dataset_until(job.dataset, now + job.retention_ms)
+  end
+  call('HINCRBY', key('totals'), status, 1)
+  call('PUBLISH', key('ended'), job.id)
+  wake_a_worker()
+end
+
+local function cancel(job)
+  if job.status == 'queued' or job.status == 'running' then conclude(job, 'canceled', {}) end
+end
+
+local function erase_job(job)
+  leave_status(job)
+  erase('job', job)
+end
+
+function operations.submit(a)
+  local function objection()
+    if a.record.dataset and read('dataset', a.record.dataset).owner ~= a.owner then
+      return refuse('dataset_not_found')
+    end
+    if call('ZCARD', key('list', 'job', a.owner, 'queued')) >= a.max_queued_jobs then
+      return refuse('too_many_queued_jobs')
+    end
+  end
+  return create(a, objection, function(job)
+    if job.dataset then call('SADD', key('users', job.dataset), job.id) end
+    enqueue(job)
+  end)
+end
+
+function operations.cancel(a)
+  allow_when_full()
+  local job = read('job', a.id)
+  if job.owner ~= a.owner then return refuse('job_not_found') end
+  cancel(job)
+end
+
+function operations.delete_job(a)
+  allow_when_full()
+  local job = read('job', a.id)
+  if job.owner ~= a.owner then return refuse('job_not_found') end
+  cancel(job)
+  erase_job(job)
+end

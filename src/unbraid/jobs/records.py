@@ -1,0 +1,49 @@
+"""Jobs and datasets as Redis holds them. Every later release must read what this one wrote."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, Json, TypeAdapter
+
+from unbraid.jobs.problems import Refusal
+from unbraid.requests import FitRequest, MixtureRequest, RegressionRequest
+from unbraid.wire import Dataset, JobSummary, Problem
+
+FORMAT = 1
+
+Fields = Mapping[str, bytes]
+AnyRequest = RegressionRequest | MixtureRequest
+
+FIT_REQUEST: TypeAdapter[AnyRequest] = TypeAdapter(FitRequest)
+
+
+class JobRecord(JobSummary):
+    """A job, with its result left as the JSON that the worker stored."""
+
+    error: Json[Problem] | None = None
+    request_json: bytes = Field(validation_alias="request", exclude=True)
+    result: bytes = Field(b"null", exclude=True)
+
+    @property
+    def request(self) -> AnyRequest:
+        """Its `dataset` is the id that holds the columns: the job's own if they came inline."""
+        return FIT_REQUEST.validate_json(self.request_json)
+
+    def document(self) -> bytes:
+        """The JSON of `wire.Job`."""
+        return b'%s,"result":%s}' % (self.model_dump_json().encode()[:-1], self.result)
+
+
+def read_job(fields: Fields, result: bytes | None = None) -> JobRecord:
+    return JobRecord.model_validate(_readable(fields) | {"result": result or b"null"})
+
+
+def read_dataset(fields: Fields) -> Dataset:
+    return Dataset.model_validate(_readable(fields) | json.loads(fields["description"]))
+
+
+def _readable(fields: Fields) -> dict[str, Any]:
+    if int(fields["format"]) > FORMAT:
+        raise Refusal("unknown_format")
+    return {name: value.decode() for name, value in fields.items()}

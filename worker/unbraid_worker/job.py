@@ -1,0 +1,56 @@
+"""One job, from its claim to its stored outcome."""
+
+import time
+from contextlib import suppress
+
+from redis import RedisError
+
+import unbraid.core.mixture  # Loaded before the pool forks, so that no job waits for them.
+import unbraid.core.regression  # noqa: F401
+from unbraid import requests
+from unbraid.errors import InputError
+from unbraid.jobs.attempts import Attempt
+from unbraid.jobs.columns import load_columns
+from unbraid.jobs.logs import log, log_error
+from unbraid.jobs.problems import Refusal, problem
+from unbraid.jobs.records import read_job
+from unbraid.jobs.store import Store
+from unbraid.wire import Problem
+from unbraid_worker.lease import Lease, Stopped
+
+
+def run_next_job(store: Store, worker: str) -> None:
+    with suppress(RedisError):  # The sweep sends another message.
+        if attempt := Attempt.claim(store, worker):
+            _run(attempt)
+
+
+def _run(attempt: Attempt) -> None:
+    started, status = time.monotonic(), "stopped"
+    log("job started", job_id=attempt.job_id, attempt=attempt.number)
+    with suppress(Stopped), Lease(attempt) as lease:
+        outcome = _fit(attempt, lease)
+        if attempt.store.persist(lambda: attempt.finish(outcome)):
+            status = "failed" if isinstance(outcome, Problem) else "succeeded"
+    seconds = round(time.monotonic() - started, 3)
+    log(f"job {status}", job_id=attempt.job_id, attempt=attempt.number, seconds=seconds)
+
+
+def _fit(attempt: Attempt, lease: Lease) -> str | Problem:
+    """The result's JSON, or why there is none."""
+    store = attempt.store
+    try:
+        request = read_job(attempt.fields).request
+        table = store.persist(
+            lambda: load_columns(store, str(request.dataset), request.names.values())
+        )
+        return requests.run(request, table, lease.report).to_json()
+    except InputError as error:
+        return Problem.from_error(error)
+    except Refusal as refusal:
+        return refusal.problem
+    except MemoryError:
+        return problem("out_of_memory")
+    except Exception as error:
+        log_error("fit raised", error, job_id=attempt.job_id)
+        return problem("internal_error")
