@@ -4,11 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unbraid.client import AsyncClient, Client
     from unbraid.errors import InputError, LimitError, UnbraidError
     from unbraid.fitting import fit_mixture, fit_regression
     from unbraid.results import MixtureFit, RegressionFit, from_json, load
+    from unbraid.tables import read_table
 
 __all__ = [
+    "AsyncClient",
+    "Client",
     "InputError",
     "LimitError",
     "MixtureFit",
@@ -18,12 +22,15 @@ __all__ = [
     "fit_regression",
     "from_json",
     "load",
+    "read_table",
 ]
 
 _HOMES = {
+    "client": ("AsyncClient", "Client"),
     "errors": ("InputError", "LimitError", "UnbraidError"),
     "fitting": ("fit_mixture", "fit_regression"),
     "results": ("MixtureFit", "RegressionFit", "from_json", "load"),
+    "tables": ("read_table",),
 }
 
 

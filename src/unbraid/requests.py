@@ -19,12 +19,9 @@ from unbraid.options import MixtureOptions, RegressionOptions
 from unbraid.results import MixtureFit, RegressionFit
 from unbraid.tables.cells import from_values
 from unbraid.tables.columns import typed
-from unbraid.tables.options import ReadOptions
+from unbraid.tables.options import CATEGORIES, ROLES, ReadOptions
 from unbraid.tables.rows import RowOptions, row_output
-from unbraid.tables.selection import as_categories, as_values, find_column
-
-ROLES = ("x", "y", "sample_weight", "group", "label")
-CATEGORIES = ("group", "label")
+from unbraid.tables.selection import as_categories, as_values, find_column, require_one_spelling
 
 Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
 Data = str | Values
@@ -174,6 +171,8 @@ def drawn_columns(request: DataRequest, table: pa.Table) -> tuple[list[Any], dic
 def _arrays(request: DataRequest, table: pa.Table) -> Iterator[dict[str, Any]]:
     """The array of each role. An `InputError` about a role leaves with its column's name."""
     columns = request.columns(table.column_names)
+    if "label" in columns:
+        require_one_spelling(table, columns["label"], "label")
     try:
         yield {
             role: as_categories(table, name) if role in CATEGORIES else as_values(table, name, role)

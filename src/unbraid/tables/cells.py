@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 
 # Missing in any column. The second set could be names, so it counts only among numbers and dates.
 BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N")
@@ -40,6 +41,15 @@ def without(cells: Cells, spellings: Sequence[str], *, any_case: bool = False) -
 def first_where(cells: Cells, mask: Cells) -> str | None:
     row = pc.index(mask, True).as_py()
     return None if row < 0 else str(cells[row].as_py())
+
+
+def cast_to_first(cells: Cells, *kinds: pa.DataType) -> Cells | None:
+    """`cells` as the first of these types that Arrow can parse them all to."""
+    for kind in kinds:
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(kind)  # A cast that fails is slow, so find out on a few.
+            return cells.cast(kind)
+    return None
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:

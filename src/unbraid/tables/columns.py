@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Flag, auto
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,8 @@ from unbraid.tables.cells import (
     Ambiguous,
     Cells,
     Unreadable,
+    cast_to_first,
+    from_values,
     without,
 )
 from unbraid.tables.dates import TIMESTAMP, is_date, read_dates
@@ -25,34 +28,48 @@ _PROBE = 30  # The cells that say whether a column is meant as numbers or dates.
 _YEARS_1_TO_9999 = (-62_135_596_800_000_000, 253_402_300_799_999_999)
 
 
+class Points(Flag):
+    """What the points in a format's numbers say about its decimal mark."""
+
+    USUAL = auto()  # 1.234 is a fraction, unless the file shows decimal commas.
+    TELLING = auto()  # 0.5 in one column shows that 1,234 in another is whole.
+
+
 def typed(
     table: pa.Table,
     options: ReadOptions,
     *,
-    usual_mark: str | None = ".",
+    points: Points = Points.USUAL,
     notes: Iterable[str] = (),
 ) -> pa.Table:
-    """Type the text columns. One that cannot be typed stays text and carries its `fault`.
-
-    `usual_mark` is "." if the format leaves no doubt that 1.234 is a fraction.
-    """
+    """Type the text columns. One that cannot be typed stays text and carries its `fault`."""
     names = _distinct_names(table.column_names)
     cells = [_standard(column) for column in table.columns]
     columns = [_interpret(name, column, options) for name, column in zip(names, cells, strict=True)]
     proven = {column.proven_mark for column in columns if isinstance(column, Numerals)} - {None}
     if any(map(_has_fractions, cells)):
         proven.add(".")
+    if Points.TELLING not in points:
+        proven.discard(".")
     fields, arrays = [], []
     for name, text, column in zip(names, cells, columns, strict=True):
         if isinstance(column, Numerals):
             try:
-                column = column.read(_likely_mark(column, proven, usual_mark))
+                column = column.read(_likely_mark(column, proven, points))
             except Ambiguous as doubt:
                 column = _ambiguity(name, column.cells, doubt)
-        fault = {"fault": json.dumps(vars(column))} if isinstance(column, InputError) else None
-        arrays.append(text if fault else column)
-        fields.append(pa.field(name, arrays[-1].type, metadata=fault))
-    return pa.table(arrays, schema=pa.schema(fields, {"notes": json.dumps(list(notes))}))
+        metadata = None
+        if isinstance(column, InputError):
+            column, metadata = text, {"fault": json.dumps(vars(column))}
+        arrays.append(column)
+        fields.append(pa.field(name, column.type, metadata=metadata))
+    notes = [*notes, *filter(None, map(_serial_dates_note, names, arrays))]
+    return pa.table(arrays, schema=pa.schema(fields, {"notes": json.dumps(notes)}))
+
+
+def typed_values(columns: Mapping[str, Sequence[Any]], options: ReadOptions) -> pa.Table:
+    """A table from lists of JSON values."""
+    return typed(pa.table({name: from_values(cells) for name, cells in columns.items()}), options)
 
 
 def fault(field: pa.Field) -> InputError | None:
@@ -99,13 +116,14 @@ def _interpret(name: str, cells: Cells, options: ReadOptions) -> Cells | Numeral
     if not len(filled):
         return cells.cast(pa.float64())
     probe = [filled[row].as_py() for row in range(0, len(filled), -(-len(filled) // _PROBE))]
-    if all(cell.lower() in ("true", "false") for cell in probe):
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(pa.bool_())
+    is_logical = all(cell.lower() in ("true", "false") for cell in probe)
+    if is_logical and (truths := cast_to_first(cells, pa.bool_())) is not None:
+        return truths
     probe = [cell for cell in probe if cell.lower() not in PLACEHOLDERS]
     numbers, dates = sum(map(is_number, probe)), sum(map(is_date, probe))
     if 2 * max(numbers, dates) < len(probe):
-        return pc.utf8_normalize(cells, "NFC")
+        is_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
+        return cells if is_ascii else pc.utf8_normalize(cells, "NFC")
     values = without(cells, PLACEHOLDERS, any_case=True)
     if values.null_count == len(values):
         return cells
@@ -123,16 +141,24 @@ def _interpret(name: str, cells: Cells, options: ReadOptions) -> Cells | Numeral
         return InputError("not_numeric", message, remedy, column=name, row=row)
 
 
+def _serial_dates_note(name: str, cells: Cells) -> str | None:
+    if "date" not in name.lower() or cells.type not in (pa.int64(), pa.float64()):
+        return None
+    if not all(10_000 < (end or 0) < 60_000 for end in pc.min_max(cells).as_py().values()):
+        return None
+    return f"Column {name!r} was read as numbers. If they are dates, save them formatted as dates."
+
+
 def _has_fractions(cells: Cells) -> bool:
     if not pa.types.is_floating(cells.type):
         return False
     return bool(pc.any(pc.not_equal(cells[:1000], pc.floor(cells[:1000]))).as_py())
 
 
-def _likely_mark(column: Numerals, proven: set[str | None], usual: str | None) -> str | None:
+def _likely_mark(column: Numerals, proven: set[str | None], points: Points) -> str | None:
     """The decimal mark of a column such as 1,234 or 1.234, going by the rest of the file."""
-    if "." in (column.telling or "") and usual:
-        return None if proven == {","} else usual
+    if "." in (column.telling or "") and Points.USUAL in points:
+        return None if proven == {","} else "."
     return next(iter(proven)) if len(proven) == 1 else None
 
 

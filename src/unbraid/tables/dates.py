@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unbraid.tables.cells import Ambiguous, Cells, Unreadable, first_where
+from unbraid.tables.cells import Ambiguous, Cells, Unreadable, cast_to_first, first_where
 from unbraid.tables.options import DateOrder
 
 TIMESTAMP = pa.timestamp("us")
@@ -29,12 +29,8 @@ def is_date(cell: str) -> bool:
 
 def read_dates(cells: Cells, order: DateOrder | None) -> Cells:
     """Timestamps, in UTC where a cell has an offset. Raises `Unreadable` or `Ambiguous`."""
-    for kind in (TIMESTAMP, pa.timestamp("us", "UTC")):
-        try:
-            cells[:100].cast(kind)
-            return cells.cast(kind).cast(TIMESTAMP)
-        except pa.ArrowInvalid:
-            continue
+    if (iso := cast_to_first(cells, TIMESTAMP, pa.timestamp("us", "UTC"))) is not None:
+        return iso.cast(TIMESTAMP)
     parts = pc.extract_regex(cells, _DAY_AND_TIME)
     days, times = pc.struct_field(parts, "day"), pc.struct_field(parts, "time")
     clock = _convert(times, _time)

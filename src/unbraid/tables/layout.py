@@ -10,14 +10,12 @@ import pyarrow.compute as pc
 
 from unbraid.tables.cells import BLANKS, PLACEHOLDERS
 from unbraid.tables.dates import is_date
-from unbraid.tables.numbers import is_number
+from unbraid.tables.numbers import UNIT, is_number
 
 Row = list[str]
 
 _PROBE = 20  # The last rows of the sample say which columns hold numbers or dates.
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[-%]|°[CF]?|([kmcµn]?(g|m|s|l|L|W|Wh|V|Hz|Pa|mol)|h|min|years?|days?)(/\w+)?"
-)
+_UNIT = re.compile(rf"[(\[](?![\d$€£]).*[)\]]|[-%]|{UNIT}")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?|average:?|mean:?", re.IGNORECASE)
 
 
@@ -29,9 +27,8 @@ class Layout:
 
 
 def is_remark(row: Row) -> bool:
-    """Whether a row is empty, or a comment or code fence with nothing beside it."""
-    filled = [cell for cell in map(str.strip, row) if cell]
-    return not filled or (len(row) == 1 and filled[0].startswith(("# ", "```")))
+    """Whether a row is empty, or a comment with nothing beside it."""
+    return not "".join(row).strip() or (len(row) == 1 and row[0].startswith("# "))
 
 
 def usual_width(rows: list[Row]) -> tuple[int, float]:

@@ -2,24 +2,33 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from unbraid.errors import LimitError
+from unbraid.options import FitOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_HEADER_ROW = 200
+ROLES = ("x", "y", "sample_weight", "group", "label")  # What a column can be to a fit.
+CATEGORIES = ("group", "label")
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
-class ReadOptions(BaseModel):
-    """What settles an ambiguous file. Whatever is left out is found from the content."""
+class Options(BaseModel):
+    model_config = FitOptions.model_config
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    @classmethod
+    def parse(cls, **values: Any) -> Self:
+        return cast(Self, vars(FitOptions)["parse"].__func__(cls, **values))
+
+
+class ReadOptions(Options):
+    """What settles an ambiguous file. Whatever is left out is found from the content."""
 
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other mark then separates thousands."""

@@ -39,7 +39,7 @@ def read_table(
             table = typed(read_parquet(data, limits), options)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             table = read_workbook(data, options, limits)
-        elif is_json(data := _as_utf8(data, options.encoding)):
+        elif is_json(data := _unfenced(_as_utf8(data, options.encoding))):
             table = typed(read_json(data, limits), options)
         else:
             table = read_delimited(data, options, limits)
@@ -84,6 +84,13 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
             "Save it as CSV in UTF-8, or name its encoding.",
             field="encoding",
         ) from None
+
+
+def _unfenced(text: bytes) -> bytes:
+    """Without the code fence that comes along when a table is copied from Markdown."""
+    if not text.startswith(b"```"):
+        return text
+    return text.partition(b"\n")[2].rstrip().removesuffix(b"```")
 
 
 def _telling_part(data: bytes) -> bytes:

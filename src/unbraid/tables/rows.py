@@ -7,12 +7,13 @@ from typing import Annotated, Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from unbraid.arrays import Array, read_column, read_numbers, require_finite
+from unbraid.arrays import Array, read_column, require_finite, to_dates
 from unbraid.errors import InputError
 from unbraid.results import MixtureFit, RegressionFit
 from unbraid.results.fit import Posterior
+from unbraid.tables.options import Options
 
 BLOCK_ROWS = 1 << 16
 
@@ -20,16 +21,14 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 Columns = dict[str, NDArray[Any]]
 
 
-class RowOptions(BaseModel):
+class RowOptions(Options):
     """What the output holds besides curve heights and membership."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     level: Probability | None = 0.95
     """The coverage of the curves' bands; null for no bands."""
     simultaneous: bool = False
     """Bands that hold a whole curve at once. The fit needs the bootstrap for them."""
-    quantiles: Annotated[list[Probability], Field(max_length=20)] = []
+    quantiles: list[Probability] = Field(default=[], max_length=20)
     """Quantiles of each component; 0.05 and 0.95 give a 90% prediction interval."""
 
 
@@ -48,12 +47,10 @@ def _checked(arrays: Columns) -> Columns:
     """Refuse bad values now, since a later block could no longer do so."""
     arrays = dict(arrays)
     for role in arrays.keys() & {"x", "y"}:
-        values = arrays[role]
-        numbers, is_time = (
-            read_column(values, role) if role == "x" else (read_numbers(values, role), False)
-        )
-        require_finite(numbers, role)
-        arrays[role] = values if is_time else numbers
+        if arrays[role].dtype.kind != "M":
+            numbers, is_time = read_column(arrays[role], role)
+            require_finite(numbers, role)
+            arrays[role] = to_dates(numbers) if is_time else numbers
     return arrays
 
 
@@ -107,7 +104,7 @@ def _curves(fit: RegressionFit, x: NDArray[Any], options: RowOptions) -> dict[st
 
 
 def _groups(fit: MixtureFit, y: Array, options: RowOptions) -> dict[str, pa.Array]:
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for probability in options.quantiles:
         values = np.tile(fit.quantile(probability), (len(y), 1))
         columns |= _per_component(f"quantile_{probability}", values)

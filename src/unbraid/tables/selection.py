@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from unbraid.errors import InputError
@@ -54,6 +55,20 @@ def as_categories(table: pa.Table, name: str) -> NDArray[Any]:
     coded = cells.combine_chunks()
     names = np.array([*coded.dictionary.to_pylist(), None], dtype=object)
     return np.asarray(names[coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()])
+
+
+def require_one_spelling(table: pa.Table, name: str, field: str) -> None:
+    """Refuse a word spelt in two ways, such as Male and male, which would count as two labels."""
+    if table[name].type != pa.string():
+        return
+    seen: dict[str, str] = {}
+    for word in table[name].unique().drop_null()[:100].to_pylist():
+        key = _key(word).rstrip(".")
+        if len(set(key)) > 2 and key.isalpha() and seen.setdefault(key, word) != word:
+            row = pc.index(table[name], word).as_py() + 1
+            message = f"Column {name!r} holds {word!r} in row {row}, but {seen[key]!r} above it."
+            remedy = "Spell them alike, or rename one if they are different labels."
+            raise InputError("ambiguous_column", message, remedy, field=field, column=name, row=row)
 
 
 def _key(name: str) -> str:

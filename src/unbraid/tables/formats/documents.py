@@ -23,12 +23,13 @@ _FLAT_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.
 
 
 def is_json(data: bytes) -> bool:
-    opening = rb'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*([\[{"\]]|(-?\d[\d.eE+-]*|null|NaN)\s*[],]))'
+    opening = rb'\s*(//.*\s*)?(\{\s*["}]|\[\s*([\[{"\]]|(-?\d[\d.eE+-]*|null|NaN)\s*[],]))'
     return bool(re.match(opening, data[:4096]))
 
 
 def read_json(data: bytes, limits: Limits) -> pa.Table:
-    data = re.sub(rb"\A\s*(//|```).*", b"", data[:4096]) + data[4096:]
+    if comment := re.match(rb"\s*//.*", data):
+        data = data[comment.end() :]
     values = _count_values(data, limits.max_depth)
     if (table := _read_flat_records(data, limits)) is not None:
         return table
@@ -104,7 +105,7 @@ def _read_flat_records(data: bytes, limits: Limits) -> pa.Table | None:
 
 
 def _parse(data: bytes) -> Any:
-    text = data.decode().rstrip().removesuffix("```")
+    text = data.decode()
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -167,7 +168,7 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
     """{"a": {"b": 1}} as {"a.b": 1}."""
     if dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         inner = _flat(value) if isinstance(value, dict) else None
         flat |= {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner.items()}

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 _ROWS_ABOVE_DATA = 250
 
 
-def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None) -> None:
+def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal: str) -> None:
     with suppress(ImportError, ValueError, OSError):  # Not every system has such a cap.
         import resource
 
@@ -30,7 +30,7 @@ def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None) -> None
     writer = csv.writer(text, delimiter=";")
     rows = sheet.iter_rows() if sheet and sheet.start else ()
     for row in islice(rows, max_rows + _ROWS_ABOVE_DATA):
-        writer.writerow(map(_spelt, row))
+        writer.writerow([_spelt(cell, decimal) for cell in row])
         if text.tell() > max_bytes:
             sys.exit(1)
     sys.stdout.buffer.write(text.getvalue().encode())
@@ -51,15 +51,15 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet | None:
     return tallest
 
 
-def _spelt(cell: object) -> object:
+def _spelt(cell: object, decimal: str) -> object:
     if isinstance(cell, timedelta):
         cell = cell.total_seconds()
     if not isinstance(cell, float):
         return cell
     if cell.is_integer() and abs(cell) < 1e18:
         return int(cell)
-    text = repr(cell)
-    return text + "0" if text[-4:-3] == "." else text  # 1.234 could pass for thousands.
+    text = repr(cell).replace(".", decimal)
+    return text + "0" if text[-4:-3] == decimal else text  # 1.234 could pass for thousands.
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from unbraid.errors import InputError, LimitError
+from unbraid.tables.columns import Points
 from unbraid.tables.formats.delimited import read_delimited
 from unbraid.tables.options import Limits, ReadOptions
 
@@ -24,7 +25,13 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> pa.Table
     size = _unpacked_size(data)
     limits.check_bytes(size)
     memory = (512 << 20) + 10 * size
-    settings = [memory, min(memory, limits.max_bytes), limits.max_rows, options.sheet]
+    settings = [
+        memory,
+        min(memory, limits.max_bytes),
+        limits.max_rows,
+        options.sheet,
+        options.decimal or ".",
+    ]
     command = [sys.executable, "-P", str(_CONVERTER), json.dumps(settings)]
     child = subprocess.run(command, input=data, capture_output=True, check=False)
     if child.returncode:
@@ -41,7 +48,9 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> pa.Table
         raise InputError("unknown_sheet", message, f"Use one of: {sheets}.", field="sheet")
     note = f"The sheet {outcome['sheet']!r} was read, out of {sheets}."
     notes = (note,) if len(outcome["sheets"]) > 1 else ()
-    return read_delimited(cells, options.model_copy(update={"delimiter": ";"}), limits, notes)
+    options = options.model_copy(update={"delimiter": ";"})
+    # The points in number cells are ours: they say nothing about the numbers typed as text.
+    return read_delimited(cells, options, limits, Points(0), notes)
 
 
 def _unpacked_size(data: bytes) -> int:

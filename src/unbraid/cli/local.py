@@ -1,0 +1,216 @@
+"""The commands that start from a file: fit, predict and inspect."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unbraid.cli.flags import ApiKey, Json, flags_of, given
+from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format, write
+from unbraid.cli.terminal import progress_bar, say, show_table
+from unbraid.errors import InputError
+from unbraid.options import MixtureOptions, RegressionOptions
+from unbraid.tables import ReadOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from unbraid.client import Client
+    from unbraid.requests import MixtureRequest, RegressionRequest
+
+_FORMATS = "CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; - reads standard input."
+_READING = "Reading the file"
+
+
+def _column(text: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Columns")
+
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help=_FORMATS)]
+Group = Annotated[str | None, _column("Rows with the same value here share a component.")]
+Label = Annotated[str | None, _column("The component of the rows where it is known.")]
+
+
+@flags_of(ReadOptions, _READING)
+@flags_of(RegressionOptions, "Fit (what is left out is chosen from the data)")
+def fit(
+    file: File,
+    y: Annotated[str, _column("The values to explain.")],
+    x: Annotated[str | None, _column("Numbers or dates. Without it, y alone is split.")] = None,
+    sample_weight: Annotated[str | None, _column("How many rows each row counts as.")] = None,
+    group: Group = None,
+    label: Label = None,
+    as_json: Json = False,
+    save: Save = None,
+    plot: Plot = None,
+    report: Report = None,
+    rows: Rows = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="Fit on this server, not here.", rich_help_panel="Server"
+        ),
+    ] = None,
+    api_key: ApiKey = None,
+    detach: Annotated[
+        bool,
+        typer.Option(
+            "--detach", help="Print the job's id, and do not wait.", rich_help_panel="Server"
+        ),
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Find the curves behind x and y, or the groups in y alone.
+
+    For example: unbraid fit data.csv --x age --y height --report report.html
+    """
+    targets = (save, plot, report, rows)
+    check_targets([*targets, STREAM if as_json else None], inputs=[file])
+    picture = image_format(plot, ("png", "svg", "pdf")) if plot else ""
+    if detach and (not url or any(targets)):
+        message = "--detach needs --url, and writes no files."
+        raise InputError("invalid_option", message, "Fetch them later with: unbraid jobs show")
+    columns = {"x": x, "y": y, "sample_weight": sample_weight, "group": group, "label": label}
+    options = given(RegressionOptions, flags)
+    request = _request(columns, options)
+    table = _read(file, flags)
+
+    from unbraid import requests, tables
+
+    if url and detach:
+        with _connect(url, api_key, request, table) as client:
+            job = client.submit(data=table, **request.names, **options)
+        typer.echo(job.model_dump_json() if as_json else job.id)
+        return
+    with progress_bar() as progress:
+        if url is None:
+            result = requests.run(request, table, progress)
+        else:
+            with _connect(url, api_key, request, table) as client:
+                remote = client.fit_mixture if x is None else client.fit_regression
+                result = remote(data=table, **request.names, **options, progress=progress)
+    typer.echo(result.to_json() if as_json else result.summary(), err=STREAM in targets)
+    if save:
+        write(save, [result.to_json().encode()])
+    if rows:
+        write(rows, tables.to_csv(requests.predict(result, requests.training_rows(request), table)))
+    if plot or report:
+        drawn, extras = requests.drawn_columns(request, table)
+    if plot:
+        write(plot, [result.image(picture, *drawn, **extras)])
+    if report:
+        write(report, [result.report(*drawn, **extras).encode()])
+
+
+@flags_of(ReadOptions, _READING)
+def predict(
+    saved: Annotated[Path, typer.Argument(metavar="FIT", help="The JSON that fit --save wrote.")],
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help=_FORMATS)] = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="In place of FILE: an x, or a mixture's y. Repeatable."),
+    ] = None,
+    x: Annotated[str | None, _column("By default, the name that was fitted.")] = None,
+    y: Annotated[str | None, _column("Likewise. Curves can be evaluated without it.")] = None,
+    group: Group = None,
+    label: Label = None,
+    level: Annotated[float, typer.Option(help="The coverage of the curves' bands.")] = 0.95,
+    simultaneous: Annotated[
+        bool, typer.Option("--simultaneous", help="Bands for whole curves; needs a bootstrap.")
+    ] = False,
+    quantile: Annotated[
+        list[float] | None,
+        typer.Option(metavar="P", help="Add this quantile of each component. Repeatable."),
+    ] = None,
+    rows: Rows = STREAM,
+    **flags: Any,
+) -> None:
+    """Apply a saved fit to rows: curve heights, bands, groups and outlier scores, as CSV.
+
+    For example: unbraid predict fit.json new.csv --quantile 0.05 --quantile 0.95
+    """
+    if (file is None) == (not at):
+        raise InputError("invalid_option", "Give either a FILE of rows, or values with --at.")
+    check_targets([rows], inputs=[saved, file])
+
+    from unbraid import load, requests, tables
+
+    result = load(saved)
+    request = requests.PredictRequest.parse(
+        x=x,
+        y=y,
+        group=group,
+        label=label,
+        level=level,
+        simultaneous=simultaneous,
+        quantiles=quantile or [],
+    )
+    if file:
+        table = _read(file, flags)
+    else:
+        from unbraid.tables.columns import typed_values
+
+        name = getattr(result, "x_name", result.y_name)
+        table = typed_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
+    write(rows or STREAM, tables.to_csv(requests.predict(result, request, table)))
+
+
+@flags_of(ReadOptions, _READING)
+def inspect(file: File, as_json: Json = False, **flags: Any) -> None:
+    """Show how a file is read: its columns, their types and their first values."""
+    from unbraid.tables import describe
+
+    found = describe(_read(file, flags))
+    if as_json:
+        typer.echo(found.model_dump_json())
+        return
+    typer.echo(f"{found.rows:,} rows\n")
+    firsts = [
+        ", ".join("NA" if cell is None else str(cell)[:26] for cell in cells[:3])
+        for cells in zip(*found.preview, strict=True)
+    ]
+    rows = [
+        (c.name, c.type, f"{c.missing:,}", first)
+        for c, first in zip(found.columns, firsts, strict=True)
+    ]
+    show_table(("column", "type", "missing", "first values"), rows)
+    for column in found.columns:
+        if column.problem:
+            say(f"Warning: {column.problem}")
+
+
+def _request(
+    columns: dict[str, str | None], options: dict[str, Any]
+) -> "RegressionRequest | MixtureRequest":
+    from unbraid.requests import MixtureRequest, RegressionRequest
+
+    names = {role: name for role, name in columns.items() if name is not None}
+    if "x" in names:
+        return RegressionRequest.parse(model="regression", **names, **options)
+    for name in options.keys() - MixtureOptions.model_fields.keys():
+        message = f"--{name.replace('_', '-')} is an option for curves."
+        raise InputError("invalid_option", message, "Give --x too, or leave it out.", field=name)
+    return MixtureRequest.parse(model="mixture", **names, **options)
+
+
+def _connect(
+    url: str, api_key: str | None, request: "RegressionRequest | MixtureRequest", table: "pa.Table"
+) -> "Client":
+    """A client, once the rows are known to be worth sending."""
+    from unbraid.client import Client
+    from unbraid.requests import check
+
+    check(request, table)
+    return Client(url, api_key)
+
+
+def _read(file: Path, flags: dict[str, Any]) -> "pa.Table":
+    from unbraid.tables import read_table
+    from unbraid.tables.columns import notes
+
+    options = ReadOptions.parse(**given(ReadOptions, flags))
+    table = read_table(sys.stdin.buffer if file == STREAM else file, options)
+    for note in notes(table):
+        say(f"Note: {note}")
+    return table

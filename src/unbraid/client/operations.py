@@ -1,0 +1,224 @@
+"""What the clients can do, as flows."""
+
+import math
+import time
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, cast
+from urllib.parse import quote
+
+import httpx
+
+from unbraid.arrays import Column
+from unbraid.client.errors import (
+    JobError,
+    ServiceError,
+    UnavailableError,
+    WaitTimeoutError,
+    from_problem,
+)
+from unbraid.client.transfer import Body, Connection, Flow, Send
+from unbraid.core.progress import Progress, silent
+from unbraid.errors import InputError, UnbraidError
+from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
+from unbraid.results import MixtureFit, RegressionFit
+from unbraid.tables.options import ROLES, ReadOptions
+from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status
+
+Data = Any  # A path, a file's bytes, a data frame, or an uploaded `Dataset`.
+Output = Literal["rows.csv", "report.html", "plot.svg", "plot.png", "result"]
+
+_LONGEST_WAIT = 25  # Seconds that one request may be held: within what proxies allow.
+
+
+def fit_regression(
+    api: Connection,
+    /,
+    x: Column,
+    y: Column,
+    n_components: int | None = None,
+    method: Method = "likelihood",
+    noise: Noise = "auto",
+    sample_weight: Column | None = None,
+    *,
+    data: Data | None = None,
+    progress: Progress = silent,
+    timeout: float | None = None,
+    **options: Any,
+) -> Flow[RegressionFit]:
+    """`unbraid.fit_regression`, on the server. With `data`, columns are given by name.
+
+    `options` are those of `submit`. After `timeout` seconds, raises `WaitTimeoutError`.
+    """
+    if x is None:
+        raise InputError("missing_column", "x is None.", "Give x, or use fit_mixture.", field="x")
+    options |= {"n_components": n_components, "method": method, "noise": noise}
+    options |= {"x": x, "y": y, "sample_weight": sample_weight}
+    return cast(RegressionFit, (yield from _fit(api, data, options, progress, timeout)))
+
+
+def fit_mixture(
+    api: Connection,
+    /,
+    y: Column,
+    n_components: int | None = None,
+    method: Method = "likelihood",
+    sample_weight: Column | None = None,
+    *,
+    data: Data | None = None,
+    progress: Progress = silent,
+    timeout: float | None = None,
+    **options: Any,
+) -> Flow[MixtureFit]:
+    """`unbraid.fit_mixture`, on the server. The other arguments are those of `fit_regression`."""
+    if "x" in options:
+        raise InputError("unknown_option", "A mixture has no x.", "Use fit_regression.", field="x")
+    options |= {"n_components": n_components, "method": method}
+    options |= {"y": y, "sample_weight": sample_weight}
+    return cast(MixtureFit, (yield from _fit(api, data, options, progress, timeout)))
+
+
+def submit(api: Connection, /, *, y: Column, data: Data | None = None, **options: Any) -> Flow[Job]:
+    """Upload the rows and start a fit, without waiting: curves if `x` is given, else a mixture.
+
+    `options` are the columns x, sample_weight, group and label, the options of the fit, and for
+    a file those of `ReadOptions`.
+    """
+    body = yield from _stage(api, data, {"y": y, **options})
+    return (yield from api.fetch(Job, "POST", "/v1/jobs", json=body))
+
+
+def wait(
+    api: Connection, job: Job | str, *, progress: Progress = silent, timeout: float | None = None
+) -> Flow[RegressionFit | MixtureFit]:
+    """The job's fit, once it has ended. Raises `JobError` if it failed or was canceled."""
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    state = job if isinstance(job, Job) else (yield from get_job(api, job))
+    while state.status not in ENDED:
+        progress(state.stage or state.status, state.progress)
+        if (left := deadline - time.monotonic()) <= 0:
+            problem = Problem.of(408, "wait_timeout", f"The job is still {state.status}.")
+            raise WaitTimeoutError(problem, state.id)
+        hold = math.ceil(min(left, _LONGEST_WAIT if progress is silent else 1))
+        try:
+            state = yield from api.fetch(Job, "GET", _path("jobs", state), wait=hold)
+        except ServiceError as error:
+            error.job_id = state.id
+            raise
+    if state.result:
+        return state.result
+    if state.error:
+        raise from_problem(state.error, failed_job=state.id)
+    raise JobError(Problem.of(409, "canceled", "The job was canceled."), state.id)
+
+
+def upload(api: Connection, /, data: Data, **read_options: Any) -> Flow[Dataset]:
+    """Store a file or a whole data frame, to fit more than once. See `ReadOptions`."""
+    query = ReadOptions.parse(**read_options).model_dump()
+    if isinstance(data, str | PathLike):
+        data = Path(data)
+        query["name"] = data.name.encode(errors="replace").decode()
+    elif not isinstance(data, bytes):
+        from unbraid.client.packing import pack_frame  # Arrow loads on first use.
+
+        data = yield partial(pack_frame, data)
+    return (yield from api.fetch(Dataset, "POST", "/v1/datasets", body=Body(data), params=query))
+
+
+def get_job(api: Connection, job: Job | str) -> Flow[Job]:
+    return api.fetch(Job, "GET", _path("jobs", job))
+
+
+def list_jobs(
+    api: Connection, status: Status | None = None, *, limit: int = 50, cursor: str | None = None
+) -> Flow[JobPage]:
+    """A page of jobs, newest first. Its `next_cursor` leads to the next."""
+    query = {"status": status, "limit": limit, "cursor": cursor}
+    return api.fetch(JobPage, "GET", "/v1/jobs", params=query)
+
+
+def cancel(api: Connection, job: Job | str) -> Flow[Job]:
+    return api.fetch(Job, "POST", f"{_path('jobs', job)}/cancel")
+
+
+def delete_job(api: Connection, job: Job | str) -> Flow[None]:
+    yield from api.send(api.request("DELETE", _path("jobs", job)))
+
+
+def download(api: Connection, job: Job | str, output: Output, to: str | Path) -> Flow[None]:
+    """Write one of a finished job's outputs to a file."""
+    yield from api.send(api.request("GET", f"{_path('jobs', job)}/{output}"), Path(to))
+
+
+def get_dataset(api: Connection, dataset: Dataset | str) -> Flow[Dataset]:
+    return api.fetch(Dataset, "GET", _path("datasets", dataset))
+
+
+def list_datasets(
+    api: Connection, *, limit: int = 50, cursor: str | None = None
+) -> Flow[DatasetPage]:
+    return api.fetch(DatasetPage, "GET", "/v1/datasets", params={"limit": limit, "cursor": cursor})
+
+
+def delete_dataset(api: Connection, dataset: Dataset | str) -> Flow[None]:
+    yield from api.send(api.request("DELETE", _path("datasets", dataset)))
+
+
+def _path(collection: str, item: Job | Dataset | str) -> str:
+    name = quote(item if isinstance(item, str) else item.id, safe="").replace(".", "%2E")
+    return f"/v1/{collection}/{name or '-'}"
+
+
+def _stage(api: Connection, data: Data | None, given: dict[str, Any]) -> Flow[dict[str, Any]]:
+    """Check the options, put the rows on the server, and return the body of the job's request."""
+    roles = {role: given[role] for role in ROLES if given.get(role) is not None}
+    reading = {name: given[name] for name in ReadOptions.model_fields if name in given}
+    rest = {name: value for name, value in given.items() if name not in (*ROLES, *reading)}
+    kind: type[FitOptions] = RegressionOptions if "x" in roles else MixtureOptions
+    body = kind.parse(**rest).model_dump(mode="json", exclude_defaults=True)
+    is_file = isinstance(data, str | PathLike | bytes | Dataset)
+    for role, column in roles.items():
+        if (is_file and not isinstance(column, str)) or (data is None and isinstance(column, str)):
+            message = f"{role} must be {'the name of a column' if is_file else 'an array'}."
+            remedy = "Give names together with data, or arrays without it."
+            raise InputError("invalid_option", message, remedy, field=role)
+    if not is_file:
+        from unbraid.client.packing import pack_roles
+
+        data, roles = yield partial(pack_roles, roles, data)
+    dataset = data if isinstance(data, Dataset) else (yield from upload(api, data, **reading))
+    model = "regression" if "x" in roles else "mixture"
+    return {"model": model, "dataset": dataset.id, **roles, **body}
+
+
+def _fit(
+    api: Connection, data: Data, given: dict[str, Any], progress: Progress, timeout: float | None
+) -> Flow[RegressionFit | MixtureFit]:
+    """Upload, submit and wait. Rows uploaded for this fit alone are deleted when it ends."""
+    progress("uploading", 0.0)
+    body = yield from _stage(api, data, given)
+    job, goes_on = None, False
+    try:
+        job = yield from api.fetch(Job, "POST", "/v1/jobs", json=body)
+        return (yield from wait(api, job, progress=progress, timeout=timeout))
+    except UnbraidError as error:
+        goes_on = isinstance(error, WaitTimeoutError | UnavailableError)
+        raise
+    except GeneratorExit:
+        goes_on = True
+        raise
+    except BaseException:  # Interrupted, as a local fit would be: nobody is waiting any more.
+        if job:
+            yield from _tidy_up(api, "POST", f"{_path('jobs', job)}/cancel")
+        raise
+    finally:
+        if not goes_on and not isinstance(data, Dataset):
+            yield from _tidy_up(api, "DELETE", _path("datasets", body["dataset"]))
+
+
+def _tidy_up(api: Connection, method: str, path: str) -> Flow[None]:
+    """One try, whose failure must not hide the fit's outcome."""
+    with suppress(httpx.RequestError):
+        yield Send(api.request(method, path))
