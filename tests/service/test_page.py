@@ -51,7 +51,7 @@ def headline(page):
 
 def downloaded_rows(page):
     with page.expect_download() as download:
-        press(page, "Download the rows")
+        press(page, "Download rows")
     with Path(download.value.path()).open(encoding="utf-8-sig") as file:
         return download.value.suggested_filename, list(csv.DictReader(file))
 
