@@ -34,9 +34,8 @@ def _lines(quick: bool) -> Iterator[Line]:
     groups: list[Model] = list(GROUPS.values())
     yield _choice("curves", curves, 2_000)
     yield _choice("mixture", groups, 5_000)
-    rows, step = (10**6, 6) if quick else (10**7, 2)
-    yield from _growth("curves", curves[::-step], rows)
-    yield from _growth("mixture", groups[::-step], rows)
+    yield from _growth("curves", curves[-1:] if quick else curves[::-2], 10**7)
+    yield from _growth("mixture", groups[-1:] if quick else groups[::-2], 10**7)
 
 
 def _choice(work: str, models: list[Model], rows: int) -> Line:

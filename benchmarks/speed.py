@@ -35,13 +35,13 @@ def _lines(quick: bool) -> Iterator[Line]:
     curves, groups = list(CURVES.values()), list(GROUPS.values())
     yield _line("curves", 2_000, "flexmix", 2, [partial(_race_curves, m) for m in curves])
     if quick:
-        curves, groups = curves[:1], groups[:2]
+        curves, groups = curves[:1], groups[1:2]
     yield _line("curves", 20_000, "flexmix", 10, [partial(_race_curves, m) for m in curves])
     if not quick:
         yield _line("curves", 10**6, "flexmix", 100, [partial(_race_curves, m) for m in curves[:2]])
     for rows, name, target, peer in (
         (5_000, "mclust", 20, peers.mclust),
-        (10_000 if quick else 100_000, "mixsqp", 100, peers.mixsqp),
+        (100_000, "mixsqp", 100, peers.mixsqp),
         (10**6, "GaussianMixture", 10, peers.gaussian_mixture),
     ):
         yield _line("mixture", rows, name, target, [partial(_race_groups, peer, m) for m in groups])
