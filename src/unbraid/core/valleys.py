@@ -54,6 +54,17 @@ def count_supported(valleys: list[Valley]) -> int:
     return 1 + sum(valley.support > 0 for valley in valleys)
 
 
+def support_for(valleys: list[Valley], count: int) -> float:
+    """The support of the weakest valley that `count` groups need."""
+    supports = [valley.support for valley in valleys] + [-_CHARGE] * count
+    return min(supports[: count - 1], default=np.inf)
+
+
+def plausible(valleys: list[Valley]) -> list[float]:
+    """The places of the valleys that are worth cutting at when more groups are asked for."""
+    return [valley.y for valley in valleys if valley.support > 1 - _CHARGE]
+
+
 def rank_counts(valleys: list[Valley]) -> list[Candidate]:
     """Each number of groups with its score, best first.
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from unbraid.arrays import Array, Column, Indices, read_numbers
-from unbraid.results.density import Density
+from unbraid.results.density import Density, DensityTable
 from unbraid.results.fit import Fit, Posterior, require_probability
 from unbraid.results.record import Matrix, Record, Vector
 
@@ -34,6 +34,8 @@ class MixtureFit(Fit):
     """(K, 2) 95% intervals."""
     components: list[Density]
     """Each group's density, given by its part of the mixing measure."""
+    simultaneous_densities: DensityTable | None = None
+    """With the bootstrap: `densities` with 95% bands that each hold a whole density at once."""
     cut_points: list[CutPoint]
     y_range: tuple[float, float]
     """The range of the data, without strays."""

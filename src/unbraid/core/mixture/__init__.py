@@ -1,76 +1,121 @@
-"""Groups in one column."""
+"""Groups in one column, by either method: estimate, measure the uncertainty, check, and report."""
 
 import numpy as np
 
+from unbraid.arrays import Array
 from unbraid.core import warnings
-from unbraid.core.density import grow_density
-from unbraid.core.mixture.cells import Cells
-from unbraid.core.progress import Progress
+from unbraid.core.mixture import checks
+from unbraid.core.mixture.bootstrap import by_bootstrap
+from unbraid.core.mixture.estimate import GroupEstimate
+from unbraid.core.mixture.problem import Problem
+from unbraid.core.mixture.uncertainty import Uncertainty, band, by_delta_method, grid_of
+from unbraid.core.progress import Progress, part_of
 from unbraid.core.sample import Sample
-from unbraid.core.screening import screen
-from unbraid.core.valleys import find_valleys, rank_counts
+from unbraid.core.screening import Screened, screen
 from unbraid.options import MixtureOptions
-from unbraid.results.density import Background, Density, DensityTable
-from unbraid.results.diagnostics import Convergence, Settings
-from unbraid.results.mixture import CutPoint, HistogramPreview, MixtureFit
+from unbraid.results.density import Background, DensityTable
+from unbraid.results.diagnostics import Settings
+from unbraid.results.mixture import HistogramPreview, MixtureFit
+
+_MOST_BARS = 200
 
 
 def fit_groups(sample: Sample, options: MixtureOptions, progress: Progress) -> MixtureFit:
-    """Fit one density to the column, and cut it into groups at its valleys."""
-    progress("fitting", 0.0)
+    progress("preparing", 0.0)
     column = screen(sample.y, sample.counts)
-    cells = Cells.of(column)
-    least = options.n_components or 1
-    floor = max(column.resolution / 2 / cells.scale, 1e-3)
-    fits = grow_density(cells.histogram, floor, least=least)[least - 1 :]
-    density = max(fits, key=lambda fit: fit.score).density
-    valleys = find_valleys(density, cells.histogram)
-    candidates = rank_counts(valleys)
-    count = options.n_components or candidates[0].n_components
-    wanted = [*np.searchsorted(density.atoms, [v.y for v in valleys]), *range(len(density.atoms))]
-    cuts = [cut for cut in dict.fromkeys(wanted) if 0 < cut < len(density.atoms)][: count - 1]
-    density = density.transformed(cells.centre, cells.scale)
-    parts = np.split(np.arange(len(density.atoms)), sorted(cuts))
-    parts.sort(key=lambda part: -density.masses[part].sum())
-    weights = np.array([density.masses[part].sum() for part in parts])
-    components = [
-        Density(atoms=density.atoms[p], masses=density.masses[p] / w, sigmas=density.sigmas[p])
-        for p, w in zip(parts, weights, strict=True)
-    ]
-    grids = [
-        np.linspace(*c.quantile(np.array([1e-4, 1 - 1e-4])), options.grid_size) for c in components
-    ]
-    y = np.linspace(column.low, column.high, 1000)
-    best = np.argmax(
-        [np.log(w) + c.log_pdf(y) for w, c in zip(weights, components, strict=True)], 0
+    problem = Problem.of(sample, column, options)
+    progress("fitting", 0.02)
+    estimate = problem.estimate(options.n_components)
+    grids = np.array([grid_of(component, options.grid_size) for component in estimate.components])
+    errors = None
+    if options.bootstrap:
+        errors = by_bootstrap(
+            estimate, problem, grids, options.bootstrap, part_of(progress, 0.05, 1)
+        )
+    elif estimate.shapes:
+        errors = by_delta_method(estimate, problem, grids)
+
+    strays = round(sample.size - column.size + estimate.strays)
+    found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
+    found += [warnings.outliers(strays)] if strays else []
+    found += checks.doubts(estimate, problem)
+    order, centre, scale = estimate.heaviest_first, problem.cells.centre, problem.cells.scale
+    estimate, grids, errors = (
+        estimate.reordered(order),
+        grids[order],
+        errors and errors.reordered(order),
     )
-    counts, edges = np.histogram(sample.y, 40, (column.low, column.high), weights=sample.counts)
+    components = [component.transformed(centre, scale) for component in estimate.components]
+    ends = (np.array([column.low, column.high]) - centre) / scale
+    pointwise, simultaneous = _tables(estimate.pdf_on(grids), centre + scale * grids, scale, errors)
     return MixtureFit(
         method=options.method,
-        n_components=count,
-        weights=weights,
-        warnings=[warnings.missing_values(sample.dropped)] if sample.dropped else [],
-        names=[None] * count,
+        n_components=len(order),
+        weights=estimate.weights,
+        weight_intervals=errors and errors.weights,
+        means=centre + scale * estimate.means,
+        mean_intervals=errors and centre + scale * errors.means,
+        components=components,
+        densities=pointwise,
+        simultaneous_densities=simultaneous,
+        cut_points=checks.cut_points(estimate, np.unique(grids.clip(*ends)), centre, scale),
+        names=[sample.label_names[k] if k < len(sample.label_names) else None for k in order],
         n_rows=sample.size,
-        densities=DensityTable(
-            grid=np.column_stack(grids),
-            values=np.column_stack([c.pdf(g) for c, g in zip(components, grids, strict=True)]),
-        ),
+        y_range=(column.low, column.high),
+        # Screened rows are far enough to be flagged at any weight, so they add none.
         background=Background(
-            rows=sample.size - column.size,
-            weight=0.5 / sample.size,
-            centre=cells.centre,
+            rows=strays,
+            weight=(estimate.strays + 0.1) / (column.size + 1),
+            centre=centre,
             scale=column.high - column.low,
         ),
-        candidates=candidates,
-        settings=Settings(sigma=density.sigmas.min(), resolution=column.resolution),
-        convergence=Convergence(converged=True, iterations=len(fits), residual=0.0),
-        means=np.array([c.mean for c in components]),
-        components=components,
-        cut_points=[
-            CutPoint(y=y[i], below=best[i], above=best[i + 1])
-            for i in np.flatnonzero(np.diff(best))
-        ],
-        y_range=(column.low, column.high),
-        preview=HistogramPreview(edges=edges, counts=counts),
+        separation=checks.separation(estimate, problem),
+        candidates=estimate.candidates,
+        warnings=found,
+        settings=_settings(estimate, problem, options),
+        convergence=estimate.convergence,
+        preview=_preview(column, problem.resolution, min(c.sd for c in components)),
     )
+
+
+def _tables(
+    pdf: Array, grids: Array, scale: float, errors: Uncertainty | None
+) -> tuple[DensityTable, DensityTable | None]:
+    """The densities with their pointwise bands, and with the bootstrap's simultaneous ones."""
+
+    def table(lower: Array | None = None, upper: Array | None = None) -> DensityTable:
+        low, high = (None if side is None else side.T / scale for side in (lower, upper))
+        return DensityTable(grid=grids.T, values=pdf.T / scale, lower=low, upper=high)
+
+    if errors is None:
+        return table(), None
+    pointwise = table(*band(pdf, errors.root_errors))
+    if errors.simultaneous is None:
+        return pointwise, None
+    return pointwise, table(*band(pdf, errors.root_errors, errors.simultaneous))
+
+
+def _settings(estimate: GroupEstimate, problem: Problem, options: MixtureOptions) -> Settings:
+    centre, scale = problem.cells.centre, problem.cells.scale
+    if estimate.tuning:
+        settings = estimate.tuning.report(centre, scale, problem.resolution)
+    else:
+        finest = scale * min(component.sigmas.min() for component in estimate.components)
+        settings = Settings(sigma=options.sigma or finest, resolution=problem.resolution)
+    return settings.model_copy(update={"bootstrap": options.bootstrap})
+
+
+def _preview(column: Screened, resolution: float, narrowest: float) -> HistogramPreview:
+    """Bars that show the narrowest group. Each holds the same number of rounded values."""
+    span, fewest = column.high - column.low, np.cbrt(column.size)
+    wanted = span / (3 * narrowest / fewest)
+    bars = int(np.clip(wanted, 2 * fewest, min(3 * np.sqrt(column.size), _MOST_BARS)))
+    if resolution:
+        width = resolution * np.ceil(span / bars / resolution - 1e-6)
+        steps = np.arange(int((span + resolution / 2) / width) + 2)
+        edges = column.low - resolution / 2 + width * steps
+    else:
+        edges = np.linspace(column.low, column.high, bars + 1)
+    ranks = np.r_[0, column.values.searchsorted(edges[1:-1]), len(column.values)]
+    counts = np.diff(ranks if column.cumulative is None else column.cumulative[ranks])
+    return HistogramPreview(edges=edges, counts=counts)

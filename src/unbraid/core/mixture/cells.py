@@ -9,6 +9,7 @@ from unbraid.arrays import Array, Indices
 from unbraid.core.density import Histogram
 from unbraid.core.screening import Screened
 
+_POINT_WIDTH = 4e-3  # Of a cell with one value, so that a point mass has a finite density.
 _NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error would pick the side.
 
 
@@ -22,9 +23,10 @@ class Cells:
     scale: float
 
     @classmethod
-    def of(cls, column: Screened) -> Self:
+    def of(cls, column: Screened, rounds: int) -> Self:
+        """At most 2 ** `rounds` cells."""
         values, centre, scale = column.values, column.centre, column.scale
-        bounds = _bounds(column, rounds=7 if column.size < 50_000 else 8)
+        bounds = _bounds(column, rounds)
         starts, lows, highs = bounds[:-1], values[bounds[:-1]], values[bounds[1:] - 1]
         if column.cumulative is None:
             counts, sums = np.diff(bounds).astype(float), np.add.reduceat(values, starts)
@@ -34,8 +36,10 @@ class Cells:
         used = counts > 0  # A weight can be too small to show in the running counts.
         lows, highs, counts = lows[used], highs[used], counts[used]
         means = (np.clip(sums[used] / counts, lows, highs) - centre) / scale
-        variances = ((highs - lows) / scale) ** 2 / 12
-        return cls(Histogram(means, counts, variances), lows, centre, scale)
+        gaps = np.r_[np.inf, np.diff(means), np.inf]
+        of_ties = np.minimum(np.minimum(gaps[1:], gaps[:-1]), _POINT_WIDTH)
+        widths = np.where(lows < highs, (highs - lows) / scale, of_ties)
+        return cls(Histogram(means, counts, widths**2 / 12), lows, centre, scale)
 
     def locate(self, y: Array) -> Indices:
         return np.searchsorted(self.lows[1:], y, side="right")

@@ -1,0 +1,127 @@
+"""The likelihood method when groups or labels are known: EM over units, from several starts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import entr, softmax
+
+from unbraid.arrays import Array
+from unbraid.core.density import MAX_ATOMS, Histogram, atom_cost, fit_density
+from unbraid.core.mixture.estimate import GroupEstimate
+from unbraid.core.mixture.likelihood import estimate_groups, simplest_shape, with_counts
+from unbraid.core.mixture.shapes import density_of
+from unbraid.core.mixture.units import Units
+from unbraid.core.valleys import ranked
+from unbraid.options import MAX_COMPONENTS
+from unbraid.results.diagnostics import Convergence
+
+_STEPS = 100
+_TRIAL_STEPS = 6
+_TOLERANCE = 0.01  # Log-likelihood.
+
+
+def estimate_with_units(
+    histogram: Histogram, units: Units, floor: float, count: int | None
+) -> GroupEstimate:
+    """`count` groups, of which the first are the labelled ones."""
+    problem = _Problem(histogram, units, floor)
+    blind = estimate_groups(histogram, floor, None)
+    found = min(units.n_labels + problem.count_unlabelled(blind), MAX_COMPONENTS)
+    if not units.grouped:
+        estimate = problem.fit(count or found)
+        return replace(estimate, supported=max(found, blind.supported))
+    # Repeated rows identify even components that overlap, so the likelihood can count them.
+    fits, scores = {}, {}
+    for k in range(max(units.n_labels, (count or 1) - 1, 1), (count or MAX_COMPONENTS) + 1):
+        fits[k] = problem.fit(k)
+        scores[k] = problem.score(fits[k], sharp=True)
+        if k > found and scores[k] < max(scores.values()):
+            break
+    candidates = ranked(scores)
+    best = candidates[0].n_components
+    supported = max(best, found, blind.supported)
+    if count:
+        return replace(fits[count], supported=supported)
+    return replace(fits[best], supported=supported, candidates=candidates)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    histogram: Histogram
+    units: Units
+    floor: float
+
+    def count_unlabelled(self, blind: GroupEstimate) -> int:
+        """The groups of a fit without knowledge in which no labelled unit falls."""
+        owners = self.units.evidence(blind).argmax(axis=0)
+        return len(blind.weights) - len(np.unique(owners[self.units.labels >= 0]))
+
+    def fit(self, count: int) -> GroupEstimate:
+        trials = [self._iterate(start, _TRIAL_STEPS) for start in self._starts(count)]
+        best = max(trials, key=self.score)
+        for _ in range(2):  # Each run chooses the number of atoms afresh.
+            best = self._iterate(self.units.posterior(best)[0], _STEPS)
+        parts = zip(best.components, self._histograms(self.units.posterior(best)[0]), strict=True)
+        shapes = [simplest_shape(component, part, self.floor) for component, part in parts]
+        return replace(best, components=[density_of(shape) for shape in shapes], shapes=shapes)
+
+    def score(self, estimate: GroupEstimate, *, sharp: bool = False) -> float:
+        """Penalised log-likelihood; if `sharp`, less the doubt about each unit's component."""
+        memberships, value = self.units.posterior(estimate)
+        atoms = sum(shape.n_widths for shape in estimate.shapes) or sum(
+            len(component.atoms) for component in estimate.components
+        )
+        doubt = 0.5 * entr(memberships).sum(axis=0) @ self.units.repeats if sharp else 0.0
+        return float(value - doubt - atom_cost(self.histogram.size) * (atoms + len(memberships)))
+
+    def _starts(self, count: int) -> Iterator[Array]:
+        """(K, units) memberships to start from."""
+        units = self.units
+        blind = units.evidence(estimate_groups(self.histogram, self.floor, count))
+        yield self._matched(softmax(blind, axis=0))
+        if units.n_labels == count:
+            yield 1.0 * (units.labels == np.arange(count)[:, None])
+        if units.grouped and count > 1:
+            sizes = units.rows.sum(axis=1)
+            means = units.rows @ units.y / sizes
+            for statistic in (means, units.rows @ units.y**2 / sizes - means**2):
+                ends = np.quantile(
+                    statistic,
+                    np.arange(1, count) / count,
+                    method="inverted_cdf",
+                    weights=units.repeats,
+                )
+                yield self._matched(np.eye(count)[:, ends.searchsorted(statistic)])
+
+    def _matched(self, memberships: Array) -> Array:
+        """Reordered to agree with the labels as far as possible, then made to obey them."""
+        units = self.units
+        labelled = units.labels == np.arange(len(memberships))[:, None]
+        order = linear_sum_assignment(-(labelled * units.repeats) @ memberships.T)[1]
+        return np.where(units.labels < 0, memberships[order], labelled)
+
+    def _iterate(self, memberships: Array, steps: int) -> GroupEstimate:
+        estimate, value, gain, done = None, -np.inf, np.inf, 0
+        while done < steps and gain > _TOLERANCE:
+            estimate = self._maximise(memberships, estimate)
+            memberships, reached = self.units.posterior(estimate)
+            value, gain, done = reached, reached - value, done + 1
+        assert estimate is not None
+        ending = Convergence(converged=gain < 0.5, iterations=done, residual=max(gain, 0))
+        return replace(estimate, convergence=ending)
+
+    def _maximise(self, memberships: Array, before: GroupEstimate | None) -> GroupEstimate:
+        """The M step. It chooses the atoms if there are none `before`, and else moves them."""
+        components = []
+        for k, part in enumerate(self._histograms(memberships)):
+            start = before and before.components[k]
+            most = len(start.atoms) if start else MAX_ATOMS
+            components.append(fit_density(part, self.floor, start, most).density)
+        sizes = memberships @ self.units.repeats + 1e-3
+        ending = Convergence(converged=False, iterations=0, residual=0)
+        return GroupEstimate(sizes / sizes.sum(), components, ending)
+
+    def _histograms(self, memberships: Array) -> list[Histogram]:
+        return [with_counts(self.histogram, c) for c in self.units.cell_counts(memberships)]
