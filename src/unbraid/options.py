@@ -19,12 +19,31 @@ Positive = Annotated[float, Field(gt=0)]
 PAPER_ONLY = ("bandwidth", "x_bandwidth", "x0", "delta", "threshold", "bounds")
 
 
-class FitOptions(BaseModel):
-    """Options of both models. Whatever is left out is chosen from the data."""
-
+class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def parse(cls, **values: Any) -> Self:
+        """Validate `values`, raising `InputError` for the first fault."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+            raise cause
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            known = get_close_matches(name, cls.model_fields) or cls.model_fields
+            remedy = f"Use one of: {', '.join(known)}."
+            raise InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
+        message = f"{name} cannot be {fault['input']!r}."
+        raise InputError("invalid_option", message, f"{fault['msg']}.", field=name)
+
+
+class FitOptions(Options):
+    """Options of both models. Whatever is left out is chosen from the data."""
 
     n_components: Annotated[int, Field(ge=1, le=MAX_COMPONENTS)] | None = None
     """K, the number of curves or groups."""
@@ -44,23 +63,6 @@ class FitOptions(BaseModel):
     """`minimum_distance` only: the level t below which the smoothed measure is noise."""
     bounds: tuple[float, float] | None = None
     """`minimum_distance` only: the lowest and highest y that an atom or a curve may take."""
-
-    @classmethod
-    def parse(cls, **values: Any) -> Self:
-        """Validate `values`, raising `InputError` for the first fault."""
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
-            raise cause
-        name = str(fault["loc"][0])
-        if fault["type"] == "extra_forbidden":
-            known = get_close_matches(name, cls.model_fields) or cls.model_fields
-            remedy = f"Use one of: {', '.join(known)}."
-            raise InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
-        message = f"{name} cannot be {fault['input']!r}."
-        raise InputError("invalid_option", message, f"{fault['msg']}.", field=name)
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:
