@@ -101,10 +101,16 @@ def test_many_rows_become_a_cloud_in_their_curves_colours(curves, dated, has_dat
     x, y = np.tile(fit.grid[10], 50_000), np.repeat([1.0, 9.0], [40_000, 10_000])
     figure = fit.plot(x, y)
     image = np.array(figure.axes[0].images[0].get_array())
-    lower, upper = image[image[..., 3] > 0]
+    lower, *_, upper = image[image[..., 3] > 0]
     np.testing.assert_allclose([lower[:3], upper[:3]], [to_rgb(c) for c in COLOURS[:2]], atol=1e-6)
     assert lower[3] > upper[3]
     assert not dots(figure)
+
+
+def test_a_cloud_of_rounded_values_has_no_gaps(curves):
+    x = np.resize(np.arange(11.0), 44_000)
+    image = np.array(curves().plot(x, x).axes[0].images[0].get_array())
+    assert image[..., 3].any(axis=0).all()
 
 
 def test_every_component_has_its_own_colour_shape_and_number(curves):

@@ -36,14 +36,15 @@ def draw_curves(figure: Figure, fit: RegressionFit, rows: Rows | None) -> None:
 
 def draw_main(axes: Axes, fit: RegressionFit, rows: Rows | None) -> list[Artist]:
     """Draw the rows and curves, and return the legend's keys."""
-    preview = Rows(fit.preview.y, read_column(fit.preview.x, "x")[0])
-    if rows is None and fit.n_rows > len(preview.y):
-        note = f"dots: a sample of {len(preview.y):,} rows"
-        axes.set_title(note, loc="right", color=MUTED, size=8)
-    rows = rows or preview
+    if rows is None:
+        rows = Rows(fit.preview.y, read_column(fit.preview.x, "x")[0])
+        if fit.n_rows > len(rows.y):
+            axes.set_title(
+                f"dots: a sample of {len(rows.y):,} rows", loc="right", color=MUTED, size=8
+            )
     style.dress(axes, fit.x_name, fit.y_name)
     _set_x_axis(axes, fit, most_ticks=10)
-    axes.set_ylim(_y_limits(fit, rows if len(rows.y) <= MOST_DOTS else preview))
+    axes.set_ylim(_y_limits(fit, rows))
     keys: list[Artist] = [
         style.component_key(fit, k, "curve", MARKERS[k]) for k in range(fit.n_components)
     ]
@@ -74,10 +75,16 @@ def _set_x_axis(axes: Axes, fit: RegressionFit, most_ticks: int) -> None:
 def _y_limits(fit: RegressionFit, rows: Rows) -> tuple[float, float]:
     """Room for the curves and their rows, but not for strays or the far end of a heavy tail."""
     has_data = _has_data(fit)
-    bulk = np.concatenate([fit.quantile(fit.grid, p)[has_data] for p in (0.02, 0.98)])
-    low, high = style.padded(bulk, 0.4)
-    is_near = (label_rows(fit, rows) >= 0) & (low <= rows.y) & (rows.y <= high)
-    return style.padded(np.concatenate([fit.curves[has_data], rows.y[is_near]]))
+
+    def envelope(tail: float) -> Array:
+        return np.concatenate([fit.quantile(fit.grid, p)[has_data] for p in (tail, 1 - tail)])
+
+    low, high = style.padded(envelope(0.02), 0.4)
+    if len(rows.y) > MOST_DOTS:
+        y = envelope(1 / len(rows.y)).clip(low, high)
+    else:
+        y = rows.y[(label_rows(fit, rows) >= 0) & (low <= rows.y) & (rows.y <= high)]
+    return style.padded(np.concatenate([fit.curves[has_data], y]))
 
 
 def _draw_lines(axes: Axes, fit: RegressionFit, table: Array, width: float) -> list[Artist]:
@@ -171,5 +178,8 @@ def _draw_spread(axes: Axes, fit: RegressionFit) -> None:
     sds = fit.spread * [noise.sd for noise in fit.noises]
     style.dress(axes, fit.x_name, title="Noise sd")
     _set_x_axis(axes, fit, most_ticks=5)
-    _draw_lines(axes, fit, sds, width=1.5)
+    if fit.n_components > 1 and np.allclose(sds / sds[:, :1], 1):
+        axes.plot(place(fit.grid), sds[:, 0], color=MUTED, lw=1.5)
+    else:
+        _draw_lines(axes, fit, sds, width=1.5)
     axes.set_ylim(0, 1.1 * sds[_has_data(fit)].max())

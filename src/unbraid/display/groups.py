@@ -74,8 +74,6 @@ def _draw_rows(axes: Axes, fit: MixtureFit, rows: Rows) -> list[Artist]:
     if len(rows.y) <= _MOST_RUG:
         labels = fit.posterior(rows.y, group=rows.group, label=rows.label).labels
         is_shown = (low <= rows.y) & (rows.y <= high)
-        if rows.counts is not None:
-            is_shown &= rows.counts > 0
         colours = [COLOURS[k] if k >= 0 else INK for k in labels[is_shown]]
         axes.vlines(rows.y[is_shown], 0, 0.025, colours, transform=axes.get_xaxis_transform(), lw=1)
         if (labels[is_shown] < 0).any():

@@ -13,7 +13,7 @@ from unbraid.results.fit import Fit
 
 @dataclass(frozen=True)
 class Rows:
-    """A caller's columns. Dates in x are seconds since 1970, and a missing value is NaN."""
+    """A caller's columns. Dates in x are seconds since 1970, and a row not to show has NaN."""
 
     y: Array
     x: Array
@@ -44,7 +44,9 @@ def read(
         fit.in_range(as_x(x[np.isfinite(x)][:1], is_time))  # Refuses x of the wrong type.
     counts = None if sample_weight is None else read_numbers(sample_weight, "sample_weight")
     require_same_length(y=y, x=x, sample_weight=counts)
-    return Rows(y, x, None if counts is None else np.nan_to_num(counts), group, label)
+    if counts is not None:
+        y, counts = np.where(counts > 0, y, np.nan), np.nan_to_num(counts)
+    return Rows(y, x, counts, group, label)
 
 
 def as_x(numbers: Array, is_time: bool) -> Column:

@@ -28,8 +28,6 @@ def draw_rows(axes: Axes, fit: RegressionFit, rows: Rows) -> list[Artist]:
     x = to_axis(rows.x, fit.x_is_time)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     is_known = np.isfinite(x) & np.isfinite(rows.y)
-    if rows.counts is not None:
-        is_known &= rows.counts > 0
     is_inside = (left <= x) & (x < right) & (bottom <= rows.y) & (rows.y < top)
     if len(x) <= MOST_DOTS:
         keys = _draw_dots(axes, fit, rows, is_known & is_inside)
@@ -96,13 +94,22 @@ def _draw_cloud(axes: Axes, fit: RegressionFit, counts: Array) -> list[Artist]:
     posterior = fit.posterior(as_x(x, fit.x_is_time), y)
     colours = posterior.probabilities @ to_rgba_array(COLOURS[: fit.n_components])
     is_stray = posterior.labels < 0
-    colours[is_stray] = to_rgba_array(INK)
     filled = counts[up, across]
     colours[:, 3] = 0.1 + 0.65 * np.minimum(filled / np.quantile(filled, 0.98), 1) ** 0.7
-    colours[is_stray, 3] = 0.5
+    colours[is_stray, 3] = 0
     image = np.zeros((*_CELLS, 4))
     image[up, across] = colours.clip(0, 1)
+    image = image[_widened(up, _CELLS[0])][:, _widened(across, _CELLS[1])]
+    image[up[is_stray], across[is_stray]] = to_rgba_array(INK, alpha=0.6)
     extent = (left, right, bottom, top)
     axes.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
     key = Line2D([], [], color=INK, marker="s", ms=2, ls="", label="stray")
     return [key] if is_stray.any() else []
+
+
+def _widened(occupied: Indices, size: int) -> Indices:
+    """The cell that each cell shows. Rounded values fill their whole step, not a hairline."""
+    used, cells = np.unique(occupied), np.arange(size)
+    reach = (np.quantile(np.diff(used), 0.75) + 1) // 2 if len(used) > 2 else 1
+    nearest = used[np.abs(cells[:, None] - used).argmin(axis=1)]
+    return np.where(np.abs(nearest - cells) <= reach, nearest, cells)

@@ -36,7 +36,7 @@ def number(value: float, scale: float = 0.0) -> str:
         return "0"
     decimals = 2 - floor(log10(abs(scale or value)))
     rounded = round(value, decimals) + 0.0  # The sum turns -0 into 0.
-    if abs(decimals) > 6:
+    if decimals > 6 or abs(value) >= 1e15:
         return f"{rounded:.15g}"
     grouping = "," if abs(value) >= 10_000 else ""  # Years take no comma.
     return f"{rounded:{grouping}.{max(decimals, 0)}f}"
