@@ -9,11 +9,11 @@ from unbraid.core.progress import Progress, part_of, silent
 from unbraid.core.regression.bootstrap import Refit, with_bootstrap
 from unbraid.core.regression.climb import climb
 from unbraid.core.regression.estimate import CurveEstimate
+from unbraid.core.regression.gather import gather
 from unbraid.core.regression.likelihood import estimate_by_likelihood, on_grid
 from unbraid.core.regression.model import State
 from unbraid.core.regression.result import regression_fit
 from unbraid.core.regression.rows import Frame, Rows
-from unbraid.core.regression.gather import gather
 from unbraid.core.sample import Sample
 from unbraid.options import PAPER_ONLY, RegressionOptions
 from unbraid.results import RegressionFit

@@ -97,6 +97,9 @@ class Checks:
                     odds = self._odds_from_shape(j, k, slice(start, end + 1))
                     if odds < _DECISIVE:
                         odds += self._odds_from_rows(j, k, self._grid[closest])
+                    for pair, x, against in self.estimate.close_calls:
+                        if pair == {j, k} and grid[start] <= x <= grid[end]:
+                            odds = min(odds, against)
                     meeting = Meeting(
                         components=(j, k),
                         x=grid[closest],

@@ -24,7 +24,8 @@ def begin(problem: Problem, membership: Array, sigma: float, parts: Parts) -> St
     residuals = rows.y - problem.fine.evaluate(curves.coefficients)
     pool = not parts.separate_noise
     noise = fit_gaussian(residuals, mass, curves.freedom, problem.floor, pool)
-    model = with_parts(problem, Model(curves, _shares(problem, membership), noise, 0.01), parts)
+    strays = float(np.clip(1 - mass.sum() / rows.size, 0.01, _MOST_STRAYS))
+    model = with_parts(problem, Model(curves, _shares(problem, membership), noise, strays), parts)
     for _ in range(4 * parts.varying_weights):
         quadratic = weight_quadratic(problem, model, membership)
         assert model.log_weights is not None
@@ -59,7 +60,7 @@ def climb(state: State, rounds: int, tolerance: float = 0.5, rival: float = -np.
         state.problem.tick()
         first = advance(state, tune=True)
         state = advance(_extrapolate(state, first, advance(first, tune=False)), tune=False)
-        gain = np.inf if best is None else state.score - best.score
+        gain = np.inf if best is None else state.objective - best.objective
         best = state if best is None or gain > 0 else best
         if gain < tolerance or best.score + gain * min(rounds - done, 3) < rival:
             break

@@ -76,7 +76,7 @@ def _with_parallel_curves(state: State, allowed: Callable[[int], Allowed], most:
         start, count = (membership, float(state.model.noise.sigmas.min())), len(membership)
         split = mend(sketch(state.problem, start, allowed(count)))
         split = add_parts(split, allowed(count))
-        if purity(split).min() < _CLEAR:
+        if split.purity.min() < _CLEAR:
             break
         state = split
     return state
@@ -99,22 +99,11 @@ def _charge(state: State) -> float:
     return float(charge)
 
 
-def purity(state: State) -> Array:
-    """(K,) how sure each curve's rows are of it, on average: 0 at chance, 1 when certain."""
-    at = state.at_rows
-    totals = at.mass.sum(axis=1) + 1e-9
-    if len(totals) == 1:
-        return np.ones(1)
-    own = (at.mass * at.membership / (at.membership.sum(axis=0) + 1e-12)).sum(axis=1) / totals
-    chance = totals / totals.sum()
-    return np.asarray((own - chance) / (1 - chance + 1e-9))
-
-
 def needless_pair(state: State, allowed: Allowed) -> tuple[int, int] | None:
     """Two curves that one would replace as well, if any. Only doubtful ones are put to the test."""
     at, count = state.at_rows, state.model.count
     totals = at.mass.sum(axis=1)
-    if count == 1 or (purity(state).min() > _DOUBTFUL and totals.min() > 15):
+    if count == 1 or (state.purity.min() > _DOUBTFUL and totals.min() > 15):
         return None
     shared = (at.mass @ at.membership.T + 1) / (totals[:, None] + 1)
     j, k = max(combinations(range(count), 2), key=lambda p: max(shared[p], shared[p[::-1]]))

@@ -30,6 +30,8 @@ class CurveEstimate:
     candidates: list[Candidate] = field(default_factory=list)
     needless_pair: tuple[int, int] | None = None  # Two curves that one would replace as well.
     rival_count: int | None = None  # A larger K that does nearly as well.
+    # Pairs that could exchange their rows at some x, and the log odds against that.
+    close_calls: list[tuple[set[int], float, float]] = field(default_factory=list)
     local_weights: Array | None = None
     spread: Array | None = None
     stray_weight: float = 0.001

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unbraid.arrays import Array, Indices
-from unbraid.core.regression.rows import Frame, Rows
+from unbraid.core.regression.rows import GOLDEN, Frame, Rows
 from unbraid.core.regression.splines import spread_points
 from unbraid.core.sample import Sample
 
@@ -21,7 +21,9 @@ class Columns:
     def __init__(self, frame: Frame, count: int) -> None:
         ticks = np.unique(np.round(spread_points(frame.x_quantiles, count + 1) * _TICKS))
         self.edges = ticks / _TICKS
-        self._table = np.repeat(np.arange(len(ticks) - 1, dtype=np.int16), np.diff(ticks).astype(int))
+        self._table = np.repeat(
+            np.arange(len(ticks) - 1, dtype=np.int16), np.diff(ticks).astype(int)
+        )
 
     def of(self, x: Array) -> Indices:
         ticks = (x * _TICKS + 1e-3).astype(np.intp)  # Rounding never moves a row off an edge.
@@ -77,6 +79,8 @@ def _cells(sample: Sample, frame: Frame, guide: Guide) -> Rows:
     farthest = np.abs(frame.standard_y(np.array([frame.y_low, frame.y_high]))).max()
     reach = int(np.arcsinh(max(farthest, 2) / guide.scales.min()) / guide.step) + 1
     shape = (len(sample.label_names) + 1, columns, curves, 2 * reach + 1)
+    # Stagger the columns' cells, lest the noise density learn their lattice.
+    origins = (reach + np.arange(columns) * GOLDEN % 1).astype(np.float32)
     totals = np.zeros((3, int(np.prod(shape))))
     for start in range(0, len(sample.y), _BLOCK):
         block = sample.select(slice(start, start + _BLOCK))
@@ -92,7 +96,7 @@ def _cells(sample: Sample, frame: Frame, guide: Guide) -> Rows:
             residual = np.where(closer, other, residual) if k else other
             nearest = np.maximum(nearest, k * closer)
         level = np.arcsinh((residual / guide.scales.take(nearest)).astype(np.float32)) / guide.step
-        level = np.clip(level + (reach + 0.5), 0, 2 * reach).astype(np.intp)
+        level = np.clip(level + origins.take(column), 0, 2 * reach).astype(np.intp)
         if block.label is not None:
             column += (block.label + 1) * columns
         cell = (column * curves + nearest) * shape[3] + level

@@ -10,16 +10,16 @@ from unbraid.core.progress import Progress
 from unbraid.core.regression.climb import climb, reshape
 from unbraid.core.regression.count import choose_count, needless_pair
 from unbraid.core.regression.estimate import CurveEstimate, Uncertainty
+from unbraid.core.regression.gather import Columns, Guide, gather, needs_cells
 from unbraid.core.regression.information import Information
 from unbraid.core.regression.model import Problem, State
 from unbraid.core.regression.parts import Allowed, add_parts
 from unbraid.core.regression.polish import polish
 from unbraid.core.regression.rows import Frame, Rows
-from unbraid.core.regression.gather import Columns, Guide, gather, needs_cells
 from unbraid.core.regression.search import is_doubtful, moved, plain_search, wide_search, widened
 from unbraid.core.regression.smooth import Tuning, scaled
 from unbraid.core.regression.splines import Design, spread_points
-from unbraid.core.regression.swaps import untangle
+from unbraid.core.regression.swaps import close_calls, untangle
 from unbraid.core.sample import Sample
 from unbraid.options import RegressionOptions
 from unbraid.results.diagnostics import Candidate, Convergence, Settings
@@ -49,26 +49,49 @@ def estimate_by_likelihood(
             needless = needless_pair(state, allowed(max(count - 1, 1)))
     else:
         choice = choose_count(problem, allowed, max(len(sample.label_names), 1))
-        state, scores, rival, count = choice.state, choice.scores, choice.rival, choice.state.model.count
+        state, scores, rival, count = (
+            choice.state,
+            choice.scores,
+            choice.rival,
+            choice.state.model.count,
+        )
 
     if few is not rows:
-        rows = gather(sample, frame, _guide(state)) if needs_cells(sample) else rows
+        rows = gather(sample, frame, _guide(state, rows.size)) if needs_cells(sample) else rows
         state = _on_all_rows(state, rows, allowed(count), progress)
+    calls = _close_calls(state) if few is rows else []
     state, convergence = polish(widened(state))
     progress("measuring uncertainty", 0.9)
     ranked = sorted(scores, key=lambda k: (-scores[k], k != count))
     candidates = [Candidate(n_components=k, score=scores[k]) for k in ranked]
     estimate = _estimate(state, options, convergence)
-    return replace(estimate, candidates=candidates, needless_pair=needless, rival_count=rival), state
+    return replace(
+        estimate,
+        candidates=candidates,
+        needless_pair=needless,
+        rival_count=rival,
+        close_calls=calls,
+    ), state
 
 
-def _guide(state: State) -> Guide:
+def _close_calls(state: State) -> list[tuple[set[int], float, float]]:
+    x = state.problem.frame.original_x(state.problem.rows.x)
+    return [
+        (set(swap.pair), x[cut], odds)
+        for swap, odds in close_calls(state)
+        for cut in (swap.start, swap.stop)
+        if cut < len(x)
+    ]
+
+
+def _guide(state: State, size: float) -> Guide:
+    fineness = np.clip(size / 300_000, 1, 50) ** 0.2  # The cells' bias must stay below the error.
     model, noise = state.model, state.model.noise
-    columns = Columns(state.problem.frame, max(200, 5 * state.problem.size))
+    columns = Columns(state.problem.frame, int(fineness * max(200, 5 * state.problem.size)))
     heights = Design(state.problem.fine.basis, columns.edges).evaluate(model.curves.coefficients)
     finest = np.where(noise.masses > 0.05, noise.sigmas, np.inf).min(axis=1)
     scales = np.minimum(noise.sds, 3 * finest) * state.at_rows.spread.min(axis=1)
-    return Guide(columns, heights, scales * np.ones(model.count), 0.06)
+    return Guide(columns, heights, scales * np.ones(model.count), 0.06 / fineness)
 
 
 def _on_all_rows(state: State, rows: Rows, allowed: Allowed, progress: Progress) -> State:

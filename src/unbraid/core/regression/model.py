@@ -49,7 +49,8 @@ class Problem:
         return self.shaped_root(2)
 
     def shaped_root(self, order: int, local: Array | float = 1.0) -> Array:
-        return prior_root(self.fine.basis, level=1.5, slope=3, order=order, local=local)
+        reach = self.frame.y_reach
+        return prior_root(self.fine.basis, reach, 2 * reach, order, local)
 
     @cached_property
     def weight_root(self) -> Array:
@@ -67,6 +68,9 @@ class Parts:
     separate_noise: bool = False
     varying_weights: bool = False
     varying_spread: bool = False
+
+
+ALL_PARTS = Parts(True, True, True)
 
 
 @dataclass(frozen=True)
@@ -173,15 +177,37 @@ class State:
         return float(self.log_likelihood - charge)
 
     @cached_property
+    def purity(self) -> Array:
+        """(K,) how sure each curve's rows are of it, on average: 0 at chance, 1 when certain."""
+        at = self.at_rows
+        totals = at.mass.sum(axis=1) + 1e-9
+        if len(totals) == 1:
+            return np.ones(1)
+        own = (at.mass * at.membership / (at.membership.sum(axis=0) + 1e-12)).sum(axis=1) / totals
+        chance = totals / totals.sum()
+        return np.asarray((own - chance) / (1 - chance + 1e-9))
+
+    @cached_property
     def confusion(self) -> float:
         """A charge for curves that overlap, or take turns along x in following one band of rows.
 
-        With free weights, a spare curve can always gain a little by patching another's noise.
+        Only a model with every part on pays it. There the likelihood identifies too little: a
+        spare curve can always gain by patching another's noise. That gain grows with the rows,
+        and with few the priors already outweigh it.
         """
+        if self.model.parts != ALL_PARTS:
+            return 0.0
         at, weights = self.at_rows, self.model.weights
         unsure = -np.vdot(at.mass, np.log(at.membership + 1e-30))
-        from_x = np.sum(at.mass * np.log(at.weights / weights[:, None]))
-        return float(0.5 * unsure + 0.2 * from_x)
+        from_x = np.vdot(at.mass, np.log(at.weights / weights[:, None]))
+        return float(
+            np.clip(self.problem.rows.size / 400 - 1, 0, 1) * (unsure + min(from_x, 3 * unsure)) / 2
+        )
+
+    @property
+    def objective(self) -> float:
+        """What a climb raises."""
+        return self.score - self.confusion
 
 
 def _memberships(rows: Rows, density: Array, weights: Array, stray: Array) -> tuple[Array, float]:

@@ -54,7 +54,7 @@ def preference(state: State, other: State) -> float:
     mine, theirs = state.model, other.model
     extra = sum(getattr(mine.parts, name) - getattr(theirs.parts, name) for name in _NAMES)
     gain = state.score - other.score - MARGIN * extra
-    if mine.parts.varying_weights and theirs.parts.varying_weights:
+    if mine.parts == theirs.parts:
         gain -= state.confusion - other.confusion
     side = mine.parts.varying_weights - theirs.parts.varying_weights
     if side and mine.count == theirs.count and _same_heights(state, other):

@@ -16,7 +16,6 @@ from unbraid.core.regression.rows import Rows
 
 _ROWS_PER_CURVE = 450
 _MOST_WINDOWS = 28
-_STRAY = 0.005  # The background's density.
 _SLOPE_PRECISION = 3.0  # On the rise across a window.
 
 
@@ -27,9 +26,12 @@ class _Windows:
     x: Array  # (windows, rows), from the centre, in widths.
     y: Array
     floor: float
+    stray: float  # The background's density.
 
     @classmethod
-    def of(cls, rows: Rows, count: int, floor: float, rng: np.random.Generator) -> Self:
+    def of(
+        cls, rows: Rows, count: int, floor: float, stray: float, rng: np.random.Generator
+    ) -> Self:
         """Windows with equally many rows, each sharing half of them with the next."""
         drawn = rng.permutation(rows.draw(_ROWS_PER_CURVE * count))
         drawn = drawn[np.argsort(rows.x[drawn], kind="stable")]  # Tied x in no order of y.
@@ -40,7 +42,7 @@ class _Windows:
         x = rows.x[members]
         centres, widths = x.mean(axis=1), np.maximum(np.ptp(x, axis=1), 0.2 * length / total)
         return cls(
-            centres, widths, (x - centres[:, None]) / widths[:, None], rows.y[members], floor
+            centres, widths, (x - centres[:, None]) / widths[:, None], rows.y[members], floor, stray
         )
 
     def residuals(self, lines: Array) -> Array:
@@ -62,7 +64,7 @@ class _Windows:
             joint *= (-0.5 / variance)[..., None]
             joint = np.exp(np.maximum(joint, -40, out=joint), out=joint)
             joint *= (weights / np.sqrt(2 * np.pi * variance))[..., None]
-            total = joint.sum(axis=2, keepdims=True) + _STRAY
+            total = joint.sum(axis=2, keepdims=True) + self.stray
             if step == steps:
                 break
             n, sx, sxx, sy, sxy, syy = np.moveaxis((joint / total) @ terms, 3, 0)
@@ -99,10 +101,10 @@ class _Windows:
         return np.stack([levels, np.broadcast_to(slopes, levels.shape)], axis=2)[:, :, None]
 
 
-def linked_pieces(rows: Rows, count: int, floor: float, seed: int = 0) -> tuple[Array, float]:
+def linked_pieces(rows: Rows, count: int, floor: float, stray: float) -> tuple[Array, float]:
     """Membership (K, n) of the rows in K linked curves, and the noise's typical σ."""
-    rng = np.random.default_rng(seed)
-    windows = _Windows.of(rows, count, floor, rng)
+    rng = np.random.default_rng(0)
+    windows = _Windows.of(rows, count, floor, stray, rng)
     lines, weights, variance = _fit_windows(windows, count, rng)
     for w in range(1, len(lines)):
         order = _link(windows, lines, weights, variance, w)
@@ -112,7 +114,7 @@ def linked_pieces(rows: Rows, count: int, floor: float, seed: int = 0) -> tuple[
     residuals = rows.y - lines[own, :, 0].T - lines[own, :, 1].T * offsets
     joint = np.exp(np.maximum(-0.5 * residuals**2 / variance[own], -200))
     joint *= weights[own].T / np.sqrt(2 * np.pi * variance[own])
-    return joint / (joint.sum(axis=0) + _STRAY), float(np.sqrt(np.median(variance)))
+    return joint / (joint.sum(axis=0) + stray), float(np.sqrt(np.median(variance)))
 
 
 def _fit_windows(

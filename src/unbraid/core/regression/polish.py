@@ -13,24 +13,30 @@ from unbraid.results.diagnostics import Convergence
 
 _ORDERS = (2, 3, 4)
 _CHARGES = np.array([0.0, 0.0, 0.5, 3.0, 3.0])  # For each of `_ORDERS`, then for local scales.
-_TOLERANCE = 0.05
+_TOLERANCE = 0.1
 _MOST_ROUNDS = 30
 
 
 def polish(state: State) -> tuple[State, Convergence]:
     state = climb(_with_best_priors(state), 1)
     state = climb(_with_best_priors(reshape(state)), 1)
-    tolerance = _TOLERANCE * max(1, state.problem.rows.size / 20_000) ** 0.5
-    for rounds in range(1, _MOST_ROUNDS + 1):  # noqa: B007
-        after = climb(state, 1)
-        gain = after.score - state.score
-        state = after if gain > 0 else state
-        if gain < tolerance:
+    for rounds in range(3, _MOST_ROUNDS + 1):  # noqa: B007
+        before, after = state, climb(state, 1)
+        gain = after.objective - before.objective
+        state = after if gain > 0 else before
+        residual = max(min(gain, _movement(before, after)), 0)
+        if residual < _TOLERANCE:
             break
-    converged = gain < 10 * tolerance
-    return state, Convergence(
-        converged=converged, iterations=3 * (rounds + 2), residual=max(gain, 0)
-    )
+    return state, Convergence(converged=residual < 1, iterations=3 * rounds, residual=residual)
+
+
+def _movement(before: State, after: State) -> float:
+    """The part of a gain that is due to the curves and weights; tails may creep on harmlessly."""
+    curves, weights = after.model.curves, after.model.weights
+    assert curves.quadratic is not None
+    step = curves.coefficients - before.model.curves.coefficients
+    shift = after.problem.rows.size * np.sum((weights - before.model.weights) ** 2 / weights)
+    return float(np.einsum("ki,kij,kj", step, curves.quadratic.gram, step) + shift) / 2
 
 
 def _with_best_priors(state: State) -> State:

@@ -35,7 +35,9 @@ def regression_fit(
     checks, axis = Checks(estimate, frame, rows), _Axis(sample.x_is_time, frame)
     separations, meetings = checks.separations(), checks.meetings()
     at = checks.at_rows
-    strays = sample.size - rows.size - rows.repeats + rows.counts @ (at.membership.sum(axis=0) < 0.5)
+    strays = (
+        sample.size - rows.size - rows.repeats + rows.counts @ (at.membership.sum(axis=0) < 0.5)
+    )
     notes = _doubts(estimate, separations, meetings, rows, axis)
     notes += [] if estimate.convergence.converged else [warnings.not_converged()]
     notes += [warnings.outliers(strays)] if strays >= 0.5 else []
@@ -104,10 +106,12 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
 
     freedom = estimate.settings.degrees_of_freedom
     update = {"degrees_of_freedom": freedom and [freedom[k] for k in order]}
-    pair = estimate.needless_pair and sorted(np.argsort(order)[list(estimate.needless_pair)].tolist())
+    rank = np.argsort(order).tolist()
+    pair = estimate.needless_pair and sorted(rank[k] for k in estimate.needless_pair)
     return replace(
         reorder(estimate),
         needless_pair=(pair[0], pair[1]) if pair else None,
+        close_calls=[({rank[k] for k in both}, *rest) for both, *rest in estimate.close_calls],
         noises=[estimate.noises[k] for k in order],
         settings=estimate.settings.model_copy(update=update),
         uncertainty=estimate.uncertainty and reorder(estimate.uncertainty),
@@ -140,9 +144,11 @@ def _doubts(
     for meeting in meetings:
         if meeting.confidence < SURE and meeting.components not in blurred:
             unsure.setdefault(meeting.components, []).append(axis.text(meeting.x))
-    return notes + [warnings.not_separated(*pair) for pair in blurred] + [
-        warnings.ambiguous_labels(*pair, places) for pair, places in unsure.items()
-    ]
+    return (
+        notes
+        + [warnings.not_separated(*pair) for pair in blurred]
+        + [warnings.ambiguous_labels(*pair, places) for pair, places in unsure.items()]
+    )
 
 
 def _density_table(estimate: CurveEstimate, points: int) -> DensityTable:

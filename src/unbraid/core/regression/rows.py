@@ -10,7 +10,7 @@ from unbraid.arrays import Array, Indices, Mask
 from unbraid.core.sample import Sample
 from unbraid.core.screening import screen
 
-_GOLDEN = (np.sqrt(5) - 1) / 2
+GOLDEN = (np.sqrt(5) - 1) / 2
 _FINEST = 1e-5  # The narrowest noise, as a share of the data's scale.
 
 
@@ -24,6 +24,7 @@ class Frame:
     y_high: float
     y_centre: float
     y_scale: float
+    y_reach: float  # How far from 0 a curve may well lie.
     resolution: float
     x_quantiles: Array  # In standard units.
 
@@ -35,7 +36,8 @@ class Frame:
         quantiles = (x.quantile(np.linspace(0, 1, 201)) - low) / (high - low)
         del x  # A sorted copy of the column.
         y = screen(sample.y, sample.counts)
-        return cls(low, high, y.low, y.high, y.centre, y.scale, y.resolution, quantiles)
+        reach = max(1.5, np.abs(y.quantile(np.array([0.01, 0.99])) - y.centre).max() / y.scale)
+        return cls(low, high, y.low, y.high, y.centre, y.scale, reach, y.resolution, quantiles)
 
     @property
     def floor(self) -> float:
@@ -92,7 +94,7 @@ class Rows:
         if self.size <= most and (self.counts == 1).all():
             return np.arange(len(self.x))
         steps = np.arange(min(most, max(round(self.size), 1)))
-        jitter = 0.5 if self.size <= most else (steps * steps * _GOLDEN + 0.5) % 1
+        jitter = 0.5 if self.size <= most else (steps * steps * GOLDEN + 0.5) % 1
         return np.cumsum(self.counts).searchsorted((steps + jitter) * self.size / len(steps))
 
     def thinned(self, most: int) -> Self:

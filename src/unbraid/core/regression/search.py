@@ -1,18 +1,26 @@
 """The search for K curves: the paper's plain model first, and a wider one only if that fails."""
 
 from dataclasses import replace
-from functools import cmp_to_key
+from operator import attrgetter
 
 import numpy as np
 
 from unbraid.core.regression.climb import begin, climb, reshape
 from unbraid.core.regression.detours import detours
 from unbraid.core.regression.model import Parts, Problem, State
-from unbraid.core.regression.parts import Allowed, add_parts, drop_parts, noise_test, preference, signals, switched
+from unbraid.core.regression.parts import (
+    Allowed,
+    add_parts,
+    drop_parts,
+    noise_test,
+    preference,
+    signals,
+    switched,
+)
 from unbraid.core.regression.smooth import Smooth
 from unbraid.core.regression.splines import Design
 from unbraid.core.regression.starts import Start, main_start, other_starts
-from unbraid.core.regression.swaps import merit, refit, untangle
+from unbraid.core.regression.swaps import merit, untangle
 
 _LARGEST_BASIS = 160
 _RACE_ROWS = 400  # Per curve.
@@ -23,7 +31,7 @@ _FEW_ROWS = 150  # Per curve: so few that windows mislead and score tests miss m
 
 def sketch(problem: Problem, start: Start, allowed: Allowed, rival: float = -np.inf) -> State:
     """From a start to noise of any shape; Gaussian noise first, which has fewer local optima."""
-    state = untangle(climb(begin(problem, *start, allowed.least), 2), patience=1)
+    state = widened(untangle(climb(begin(problem, *start, allowed.least), 2), patience=1))
     if allowed.may_add(state, "separate_noise") and noise_test(state) > _UNLIKE * problem.rows.size:
         return switched(state, "separate_noise", on=True)
     return climb(reshape(state), 2, rival=rival)
@@ -41,7 +49,7 @@ def mend(state: State) -> State:
 
 
 def plain_search(problem: Problem, count: int, allowed: Allowed) -> State:
-    return mend(widened(sketch(problem, main_start(problem, count), allowed)))
+    return mend(sketch(problem, main_start(problem, count), allowed))
 
 
 def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
@@ -53,7 +61,9 @@ def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
     known = rows.label is not None or rows.group is not None
     if known or rows.size < _FEW_ROWS * (model.count + spare) or model.parts != Parts():
         return True
-    return model.stray_weight > 0.02 or bool(signals(state, allowed))
+    if model.stray_weight > max(0.004, 5 / rows.size) or state.purity.min() < 0.35:
+        return True
+    return bool(signals(state, allowed))
 
 
 def wide_search(plain: State, allowed: Allowed) -> State:
@@ -64,32 +74,15 @@ def wide_search(plain: State, allowed: Allowed) -> State:
     best = best if best is plain else mend(best)
     known = best
     for trial in _challengers(best, allowed):
-        trial = climb(reshape(untangle(trial, patience=1)), 3, rival=best.score - 150)
-        if preference(trial, best) > -_HOPE:
+        trial = climb(reshape(untangle(climb(trial, 1), patience=1)), 3, rival=best.score - 150)
+        if max(preference(trial, best), trial.score - best.score) > -_HOPE:
             trial = drop_parts(trial, allowed)
             best = trial if preference(trial, best) > 0 else best
     if best is not known:
         best = add_parts(drop_parts(mend(climb(best, 4)), allowed), allowed)
-    import os
-    return _trimmed(best) if os.environ.get('TRIM') and best.model.parts == Parts(True, True, True) else best
-
-
-def _trimmed(state: State) -> State:
-    """End a curve where it runs on within a heavier one's rows, only to patch that one's noise."""
-    for k in np.argsort(state.model.weights)[:-1]:
-        at = state.at_rows
-        shared = np.cumsum(at.mass[k] * (0.75 - at.membership[k]))
-        rows = np.arange(len(shared))
-        for stretch in (rows <= shared.argmax(), rows > shared.argmin()):
-            if 20 < at.mass[k, stretch].sum() < at.mass[k].sum() - 20:
-                membership = at.membership + 1e-9
-                membership[k, stretch] = 0
-                membership *= at.membership.sum(axis=0) / membership.sum(axis=0)
-                trial = climb(reshape(refit(state, membership)), 3)
-                if preference(trial, state) > 0:
-                    state = trial
-                    break
-    return state
+    return (
+        best if best is plain else max(best, climb(reshape(best), 2), key=attrgetter("objective"))
+    )
 
 
 def _challengers(best: State, allowed: Allowed) -> list[State]:
@@ -100,22 +93,24 @@ def _challengers(best: State, allowed: Allowed) -> list[State]:
     holder = climb(begin(small, *own, allowed.most), 2)
     starts = other_starts(small, count, allowed.most)
     trials = [climb(begin(small, *start, allowed.most), 2) for start in starts]
-    for kept, hope in ((3, 0.15 * small.rows.size + _HOPE), (2, 5)):
-        trials = [t for t in trials if not _alike(t, holder) and preference(t, holder) > -hope]
-        if trials := _leaders(trials, kept):
+    for kept, hope in ((2, 0.15 * small.rows.size + _HOPE), (1, 5)):
+        if trials := _leaders(trials, holder, kept, hope):
             holder, *trials = (climb(state, 2) for state in (holder, *trials))
     if problem.rows.size < _FEW_ROWS * count and not _alike(holder, best):
         trials.append(holder)
     return [State(problem, trial.model) for trial in trials]
 
 
-def _leaders(states: list[State], most: int) -> list[State]:
-    """The best few that divide the rows differently."""
-    leaders: list[State] = []
-    for state in sorted(states, key=cmp_to_key(preference), reverse=True):
-        if len(leaders) < most and not any(_alike(state, leader) for leader in leaders):
-            leaders.append(state)
-    return leaders
+def _leaders(trials: list[State], holder: State, most: int, hope: float) -> list[State]:
+    """The best few by score and by objective that differ, and are within `hope` of `holder`."""
+    leaders = [holder]
+    for measure in (attrgetter("score"), attrgetter("objective")):
+        limit = len(leaders) + most
+        for trial in sorted(trials, key=measure, reverse=True):
+            hopeful = len(leaders) < limit and measure(trial) > measure(holder) - hope
+            if hopeful and not any(_alike(trial, leader) for leader in leaders):
+                leaders.append(trial)
+    return leaders[1:]
 
 
 def _alike(first: State, second: State) -> bool:

@@ -15,17 +15,26 @@ from unbraid.core.regression.rows import Rows
 Start = tuple[Array, float]  # Membership (K, n), and the noise's σ.
 
 
-def main_start(problem: Problem, count: int, seed: int = 0) -> Start:
+def main_start(problem: Problem, count: int, stray: float = 0.005) -> Start:
+    rows = problem.rows
+    everyone = np.ones((1, len(rows.y))), max(float(np.abs(np.diff(rows.y)).mean()), problem.floor)
     if count == 1:
-        steps = np.abs(np.diff(problem.rows.y))
-        return np.ones((1, len(problem.rows.y))), max(float(steps.mean()), problem.floor)
-    return _heeding_labels(problem.rows, linked_pieces(problem.rows, count, problem.floor, seed))
+        return everyone
+    if everyone[1] < 0.05:  # A common trend dwarfs the gaps, and would bend within a window.
+        trend = begin(problem, *everyone, Parts())
+        residuals = rows.y - problem.fine.evaluate(trend.model.curves.coefficients)[0]
+        scale = 3 * float(trend.model.noise.sds[0])
+        rows = replace(rows, y=residuals / scale)
+    else:
+        scale = 1.0
+    membership, sigma = linked_pieces(rows, count, problem.floor / scale, stray)
+    return _heeding_labels(rows, (membership, sigma * scale))
 
 
 def other_starts(problem: Problem, count: int, parts: Parts) -> Iterator[Start]:
     rows, sigma = problem.rows, main_start(problem, 1)[1] / count
     pooled = _main_stream(problem, parts)
-    yield main_start(problem, count, seed=1)
+    yield main_start(problem, count, stray=0.05)
     for membership in (_layers(pooled, count), _peeled(pooled, count), *_clusters(rows, count)):
         yield _heeding_labels(rows, (membership, sigma))
     if rows.label is not None:

@@ -13,6 +13,7 @@ from unbraid.core.regression.model import State
 from unbraid.core.regression.smooth import Quadratic, Tuning
 
 _NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
+_VOID = 0.07  # As a share of the range of x.
 _PROBES = 200
 _TOUCH = 2.5  # Log odds against a touch: curves that meet mostly cross.
 _SMOOTHNESS = 0.6  # Its say against the weights', which are what identifies labels (Example 1).
@@ -30,8 +31,7 @@ class Swap:
 
 def merit(state: State) -> float:
     """The score by which labellings of one model are compared."""
-    charge = _TOUCH * _touches(state) + (state.confusion if state.model.log_weights else 0)
-    return state.score + (1 - _SMOOTHNESS) * state.model.curves.occam - charge
+    return state.objective + (1 - _SMOOTHNESS) * state.model.curves.occam - _TOUCH * _touches(state)
 
 
 def _touches(state: State) -> int:
@@ -69,6 +69,12 @@ def untangle(state: State, patience: int = 2) -> State:
         else:
             break
     return state
+
+
+def close_calls(state: State) -> list[tuple[Swap, float]]:
+    """The swaps that look nearly as good as the present labelling, and what each really loses."""
+    swaps = sorted(propose(state), key=lambda swap: -swap.promise)[: state.model.count]
+    return [(s, merit(state) - merit(apply(state, s))) for s in swaps if s.promise > -4]
 
 
 def apply(state: State, swap: Swap) -> State:
@@ -121,9 +127,7 @@ def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: A
     telling = decisiveness(gaps)
     information = information[both] * telling**2
     targets = pull[both] * telling**2 + information * at.heights[both]
-    sides = zip(
-        swapped(design.gram, information), swapped(design.project, targets), strict=True
-    )
+    sides = zip(swapped(design.gram, information), swapped(design.project, targets), strict=True)
     root = state.problem.curve_root
     promise = _SMOOTHNESS * np.add(*(Tuning.of(Quadratic(*side), root).best for side in sides))
     if state.model.log_weights is None:
@@ -131,10 +135,10 @@ def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: A
         totals = np.maximum(swapped(lambda terms: terms.sum(axis=1), votes), 0)
         promise += xlogy(totals, totals).sum(axis=0)
     # The promise is too low for curves that overlap all along, as they adapt to either order.
-    unclear = np.r_[0, np.cumsum(1 - telling)][cuts]
-    promise += (
-        35 * ((unclear[last] - unclear[first]) / np.maximum(cuts[last] - cuts[first], 1)) ** 2
-    )
+    mass = at.mass[both].sum(axis=0)
+    sums = np.cumsum([np.r_[0, mass], np.r_[0, mass * (1 - telling)]], axis=1)[:, cuts]
+    held, unclear = sums[:, last] - sums[:, first]
+    promise += (35 + 0.1 * held * (last == first + 1)) * (unclear / (held + 1e-9)) ** 2
     stretches = zip(cuts[first], cuts[last], promise - promise[0], strict=True)
     return [Swap(pair, *stretch) for stretch in stretches][1:]
 
@@ -145,12 +149,15 @@ def decisiveness(gaps: Array) -> Array:
 
 
 def _closest_approaches(x: Array, gaps: Array) -> Indices:
-    """The rows at which two curves are closest, one for each time that they come near."""
+    """The rows at which two curves are closest, one for each time that they come near, and
+    those that follow a void in x, where they may have crossed unseen."""
     starts = np.flatnonzero(np.diff(x) > 1e-9) + 1  # Never cut through tied x.
+    widths = x[starts] - x[starts - 1]
+    voids = starts[np.argsort(-widths)[: min(np.sum(widths > _VOID), 12)]]
     probes = starts[:: max(len(starts) // _PROBES, 1)]
     gaps = gaps[probes]
     dips = np.flatnonzero((gaps[1:-1] < gaps[:-2]) & (gaps[1:-1] <= gaps[2:])) + 1
     dips = dips[gaps[dips] < _NEAR]
     dips = dips[np.argsort(gaps[dips])]
     partings = np.cumsum(gaps > 0.7)  # Dips with no parting between them are one meeting.
-    return np.asarray(probes[np.sort(dips[np.unique(partings[dips], return_index=True)[1]])])
+    return np.union1d(voids, probes[dips[np.unique(partings[dips], return_index=True)[1]]])
