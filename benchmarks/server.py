@@ -1,6 +1,8 @@
 """A real `unbraid serve` on loopback, for the benchmarks and the tests."""
 
+import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -46,7 +48,6 @@ class Server:
         self.data_dir, self.log_file = Path(folder, "data"), Path(folder, "log")
         self.keys, self.port = tuple(keys), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.redis_url = f"unix://{self.data_dir / 'run' / 'redis.sock'}"
         self.environment = environment(api_keys=",".join(keys), **settings)
         options = ["--port", self.port, "--data-dir", self.data_dir, "--workers", workers]
         self.command = [*UNBRAID, "serve", *map(str, options)]
@@ -63,6 +64,10 @@ class Server:
     def client(self, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+
+    @property
+    def redis_url(self):
+        return wait_until(lambda: re.findall(r"Redis: (\S+)", self.log_file.read_text()))[-1]
 
     def redis(self):
         return Redis.from_url(self.redis_url, protocol=2)
@@ -87,6 +92,11 @@ class Server:
 
     def is_ready(self):
         return self.http.get("/readyz").is_success
+
+    def events(self):
+        """The log so far."""
+        lines = self.log_file.read_text().splitlines()
+        return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]
 
     def pid(self, part):
         """Of "serve", "api", "worker" or "redis"."""

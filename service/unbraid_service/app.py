@@ -1,6 +1,7 @@
 """The FastAPI app: its routes, the page, and what runs in the background."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
@@ -15,7 +16,7 @@ from redis import RedisError
 from starlette.exceptions import HTTPException
 
 from unbraid.jobs.store import SWEEP_SECONDS
-from unbraid_service import problems, spec
+from unbraid_service import problems, spec, work
 from unbraid_service.context import Service
 from unbraid_service.gate import Gate
 from unbraid_service.routes import datasets, health, jobs, results
@@ -57,12 +58,18 @@ async def _page_file(file: Path, _: Request) -> FileResponse:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
-    background = (service.endings.listen(), service.helpers.warm_up(), _sweep(service))
+    work.warm_up()
+    gc.freeze()  # Collections then skip the libraries, and pause no request.
+    background = (
+        service.endings.listen(),
+        service.helpers.run(work.warm_up_helper),
+        _sweep(service),
+    )
     tasks = list(map(asyncio.create_task, background))
     yield
     for task in tasks:
         task.cancel()
-    await asyncio.wait(tasks)
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _sweep(service: Service) -> None:

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from typing import TypeVar, TypeVarTuple
 
 import anyio
@@ -58,23 +57,12 @@ class Helpers:
             )
         raise Refusal("interrupted")
 
-    async def warm_up(self) -> None:
-        """Start one helper before the first upload needs it."""
-        with suppress(Refusal):
-            await self.run(_prepare)
 
-
-def _prepare() -> None:
+def _in_helper(function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
     global _is_helper
     if not _is_helper:
         _is_helper = True
-        import_module("unbraid_service.work")
-        import_module("unbraid.tables.reader")
         os.nice(5)  # The API's quick answers come first.
-
-
-def _in_helper(function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
-    _prepare()
     try:
         return function(*arguments)
     except (UnbraidError, RedisError, MemoryError):

@@ -73,7 +73,7 @@ def build(app: FastAPI) -> Spec:
     """FastAPI's spec, with the schemas that the helpers above refer to."""
     spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     schemas = spec["components"]["schemas"]
-    named = {"FitRequest": FitRequest, "PredictRequest": PredictRequest, "Problem": Problem}
+    named: Spec = {"FitRequest": FitRequest, "PredictRequest": PredictRequest, "Problem": Problem}
     for name, kind in named.items():
         schema = TypeAdapter(kind).json_schema(ref_template=_SCHEMAS + "{model}")
         for part, definition in (schema.pop("$defs", {}) | {name: schema}).items():

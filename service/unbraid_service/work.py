@@ -5,23 +5,31 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pydantic import TypeAdapter
 
 from unbraid import requests, tables
 from unbraid.jobs.account import Account, Once
 from unbraid.jobs.columns import load_columns
-from unbraid.jobs.records import FIT_REQUEST, AnyRequest, JobRecord
+from unbraid.jobs.records import AnyRequest, JobRecord
+from unbraid.jobs.rehearsal import rehearsals
 from unbraid.requests import DataRequest, PredictRequest
 from unbraid.results import from_json
 from unbraid.tables.rows import RowOptions
 from unbraid.wire import Dataset, RowPage
-from unbraid_service.bodies import parse_json
 from unbraid_service.helpers import weigh
+from unbraid_service.parsing import parse_fit, parse_prediction
 
 MAX_PAGE_CELLS = 5_000_000
 _OUTPUT_PER_BYTE = 10  # Row-level output is about this much larger than its input.
 
-PREDICT_REQUEST = TypeAdapter(PredictRequest)
+
+def warm_up() -> None:
+    for request, table in rehearsals():
+        requests.check(request, table)
+
+
+def warm_up_helper() -> None:
+    warm_up()
+    tables.describe(tables.read_table(b"x,y\n0.5,1\n1.5,2\n"))
 
 
 def add_dataset(
@@ -42,7 +50,7 @@ def add_dataset(
 def submit(account: Account, body: bytes, key: str | None) -> JobRecord:
     """Refuse whatever the fit would, and queue the rest."""
     weigh(len(body))
-    request, once = parse_json(FIT_REQUEST, body), None
+    request, once = parse_fit(body), None
     if key:
         content = request.model_dump_json(exclude_defaults=True)
         once = Once(key, hashlib.sha256(content.encode()).hexdigest())
@@ -97,7 +105,7 @@ def draw(account: Account, job: JobRecord, kind: str) -> bytes:
 def _rows(account: Account, job: JobRecord, body: bytes) -> tuple[PredictRequest, pa.Table]:
     """The request in `body` with its rows, which are the job's own if it names none."""
     weigh(_OUTPUT_PER_BYTE * len(body))
-    request = parse_json(PREDICT_REQUEST, body)
+    request = parse_prediction(body)
     if request.dataset is not None:
         weigh(_OUTPUT_PER_BYTE * account.dataset(request.dataset).bytes)
     elif request.sources:

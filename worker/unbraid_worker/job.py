@@ -5,8 +5,6 @@ from contextlib import suppress
 
 from redis import RedisError
 
-import unbraid.core.mixture  # Loaded before the pool forks, so that no job waits for them.
-import unbraid.core.regression  # noqa: F401
 from unbraid import requests
 from unbraid.errors import InputError
 from unbraid.jobs.attempts import Attempt
@@ -14,9 +12,15 @@ from unbraid.jobs.columns import load_columns
 from unbraid.jobs.logs import log, log_error
 from unbraid.jobs.problems import Refusal, problem
 from unbraid.jobs.records import read_job
+from unbraid.jobs.rehearsal import rehearsals
 from unbraid.jobs.store import Store
 from unbraid.wire import Problem
 from unbraid_worker.lease import Lease, Stopped
+
+
+def warm_up() -> None:
+    for request, table in rehearsals():
+        requests.run(request, table).to_json()
 
 
 def run_next_job(store: Store, worker: str) -> None:

@@ -12,6 +12,7 @@ from redis import RedisError
 from unbraid.jobs.logs import configure_logs, log
 from unbraid.jobs.store import SWEEP_SECONDS, Store, milliseconds
 from unbraid_worker.app import app, settings
+from unbraid_worker.job import warm_up
 
 _ALIVE_SECONDS = 5
 
@@ -30,7 +31,8 @@ def run() -> None:
 
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
-    gc.freeze()  # Forked processes then share the imported libraries' memory.
+    warm_up()
+    gc.freeze()  # Forked processes then share what has been loaded.
     worker = app.Worker(
         hostname=name,
         quiet=True,

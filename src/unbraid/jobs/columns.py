@@ -29,7 +29,8 @@ def stage_columns(pipeline: Pipeline, record_id: str, table: pa.Table) -> int:
             layout.setdefault(name, []).append(number)
             pipeline.hset(home, str(number), piece)
             if (pending := pending + len(piece)) >= _PIECE_BYTES:
-                pipeline.expire(home, _STAGED_SECONDS).execute()
+                pipeline.expire(home, _STAGED_SECONDS)
+                pipeline.execute()
                 pending = 0
     pipeline.hset(home, "layout", json.dumps(layout))
     pipeline.expire(home, _STAGED_SECONDS)

@@ -8,7 +8,7 @@ _GONE = "Check the id and the key; it may also have expired or been deleted."
 
 # code: (status, detail, remedy)
 _PROBLEMS = {
-    "malformed_json": (400, "The body is not JSON.", "Send a JSON object; /docs has examples."),
+    "malformed_json": (400, "The body is not a JSON object.", "/docs has examples."),
     "unauthorized": (401, "The API key is missing or wrong.", "Send 'Authorization: Bearer KEY'."),
     "foreign_host": (
         403,

@@ -1,0 +1,80 @@
+"""JSON bodies into requests, and pydantic's faults into plain words."""
+
+import re
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+
+from unbraid.errors import InputError, LimitError
+from unbraid.jobs.problems import Refusal
+from unbraid.jobs.records import FIT_REQUEST, AnyRequest
+from unbraid.requests import MixtureRequest, PredictRequest, RegressionRequest
+from unbraid.tables.options import ROLES
+
+MAX_JSON_PARTS = 100  # Keys, arrays and objects; so also the depth. A valid request has about 30.
+
+_FIELDS = {"regression": RegressionRequest.model_fields, "mixture": MixtureRequest.model_fields}
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+def parse_fit(body: bytes) -> AnyRequest:
+    try:
+        return FIT_REQUEST.validate_json(_bounded(body))
+    except ValidationError as error:
+        fault = _main_fault(error)
+    if not fault["loc"]:
+        remedy = "Give 'regression' for curves through (x, y), or 'mixture' for groups in y."
+        raise InputError("invalid_option", "model is missing or unknown.", remedy, field="model")
+    model, *place = fault["loc"]
+    raise explain(fault, place, _FIELDS[model])
+
+
+def parse_prediction(body: bytes) -> PredictRequest:
+    try:
+        return PredictRequest.model_validate_json(_bounded(body))
+    except ValidationError as error:
+        fault = _main_fault(error)
+    raise explain(fault, fault["loc"], PredictRequest.model_fields)
+
+
+def explain(fault: Any, place: Sequence[str | int], names: Collection[str] = ()) -> InputError:
+    """`place` starts with the field at fault, and `names` are those that the request may have."""
+    name, value = str(place[0])[:100], fault["input"]
+    if fault["type"] == "extra_forbidden":
+        known = get_close_matches(name, names) or sorted(names)
+        remedy = f"Use one of: {', '.join(known)}." if known else "See /docs for the options."
+        return InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
+    if fault["type"] == "missing" and len(place) == 1:
+        return InputError("missing_option", f"{name} is missing.", f"Give {name}.", field=name)
+    rows = [part + 1 for part in place if isinstance(part, int) and name in ROLES]
+    shown = {list: "an array", dict: "an object"}.get(type(value)) or f"{value!r:.60}"
+    message = f"{name} holds {shown} in row {rows[0]}." if rows else f"{name} cannot be {shown}."
+    remedy = "Give one value per row, in a flat array." if name in ROLES else f"{fault['msg']}."
+    return InputError("invalid_option", message, remedy, field=name, row=min(rows, default=None))
+
+
+def _bounded(body: bytes) -> bytes:
+    """Pydantic spends memory on every fault, so the number of possible ones is limited first."""
+
+    def parts(json: bytes) -> int:
+        return sum(map(json.count, (b"[", b"{", b":")))
+
+    if parts(body) > MAX_JSON_PARTS and parts(_JSON_STRING.sub(b"", body)) > MAX_JSON_PARTS:
+        message = f"The JSON has more than {MAX_JSON_PARTS} keys, arrays and objects."
+        raise LimitError("too_nested", message, "Give each column as one flat array.")
+    return body
+
+
+def _main_fault(error: ValidationError) -> Any:
+    """The fault to report. One that is not about a single field is raised here."""
+    # A misspelt option often explains a missing one; in a union, the deepest fault is the real one.
+    fault = max(error.errors(), key=lambda f: (f["type"] == "extra_forbidden", len(f["loc"])))
+    if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+        raise cause
+    if fault["type"] == "json_invalid":
+        raise Refusal("malformed_json", f"{fault['msg']}.")
+    if not fault["loc"] and not fault["type"].startswith("union_tag"):
+        raise Refusal("malformed_json")
+    return fault

@@ -1,0 +1,33 @@
+import pytest
+
+from unbraid.jobs.settings import Settings, SetupError
+
+
+def test_keys_are_split_and_never_shown(monkeypatch):
+    monkeypatch.setenv("UNBRAID_API_KEYS", "key-1, key-2,")
+    settings = Settings.load(redis_url="redis://:password@localhost")
+    assert [key.get_secret_value() for key in settings.api_keys] == ["key-1", "key-2"]
+    assert "key-1" not in repr(settings)
+    assert "password" not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("REDIS_URL", ""), ("REDIS_URL", "http://:secret@localhost"), ("RETENTION_DAYS", "-1")],
+)
+def test_a_bad_setting_is_named_but_not_quoted(monkeypatch, name, value):
+    monkeypatch.setenv("UNBRAID_REDIS_URL", "redis://localhost")
+    monkeypatch.setenv(f"UNBRAID_{name}", value)
+    with pytest.raises(SetupError, match=f"UNBRAID_{name}") as raised:
+        Settings.load()
+    assert "secret" not in str(raised.value)
+
+
+def test_a_redis_that_may_evict_is_refused(account):
+    store = account().store
+    store.redis.config_set("maxmemory-policy", "volatile-lru")
+    try:
+        with pytest.raises(SetupError, match="noeviction"):
+            store.check_at_start()
+    finally:
+        store.redis.config_set("maxmemory-policy", "noeviction")
