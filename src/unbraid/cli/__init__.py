@@ -1,11 +1,13 @@
 """The `unbraid` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
 from unbraid.cli import jobs, local, server
 from unbraid.cli.failures import explained
+from unbraid.cli.flags import switch
 
 app = typer.Typer(
     help="Separate mixed data into its hidden curves and groups.",
@@ -27,7 +29,7 @@ app.add_typer(jobs.app, name="jobs", rich_help_panel="Server")
 
 
 @app.callback(invoke_without_command=True)
-def _common(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def _common(version: Annotated[bool, switch("--version", "Print the version.")] = False) -> None:
     if version:
         from importlib import metadata
 

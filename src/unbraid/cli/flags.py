@@ -10,7 +10,13 @@ from pydantic.fields import FieldInfo
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP API returns it.")]
+
+def switch(name: str, text: str, panel: str | None = None) -> Any:
+    """A flag that takes no value."""
+    return typer.Option(name, help=text, metavar=" ", rich_help_panel=panel)
+
+
+Json = Annotated[bool, switch("--json", "Print JSON, as the HTTP API returns it.")]
 ApiKey = Annotated[
     str | None,
     typer.Option(
@@ -50,16 +56,15 @@ def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
         text = text.removeprefix(_PAPER_ONLY)
         text, panel = text[0].upper() + text[1:], "With --method minimum_distance"
     forms = list(dict.fromkeys(_forms(field.annotation)))
+    is_choice = not forms[0].isupper()
+    choices = f" One of: {' '.join(forms)}" + "." * forms[-1].isidentifier() if is_choice else ""
+    default = "" if field.default is None else f" Default: {field.default}."
     names = [f"--{name.replace('_', '-')}", *["-k"] * (name == "n_components")]
     option = typer.Option(
         *names,
-        help=text.replace("`", ""),
-        metavar=forms[0]
-        if forms[0].isupper()
-        else f"[{' '.join(forms)}]"
-        if "|" in forms
-        else "|".join(forms),
-        show_default=field.default is not None and str(field.default),
+        help=text.replace("`", "") + choices + default,
+        metavar="CHOICE" if is_choice else forms[0],
+        show_default=False,
         rich_help_panel=panel,
     )
     kind = tuple[str, str] if forms == ["LOW HIGH"] else str

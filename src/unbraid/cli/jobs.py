@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 import typer
 
 from unbraid.cli.failures import FAILED, explained
-from unbraid.cli.flags import ApiKey, Json
+from unbraid.cli.flags import ApiKey, Json, switch
 from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format, write
 from unbraid.cli.terminal import progress_bar, say, show_table
 
@@ -49,9 +49,7 @@ def list_jobs(
 @explained
 def show(
     job_id: Id,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Wait for it to end. Outputs imply this.")
-    ] = False,
+    wait: Annotated[bool, switch("--wait", "Wait for it to end. Outputs imply this.")] = False,
     as_json: Json = False,
     save: Save = None,
     plot: Plot = None,

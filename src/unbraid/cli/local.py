@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unbraid.cli.flags import ApiKey, Json, flags_of, given
+from unbraid.cli.flags import ApiKey, Json, flags_of, given, switch
 from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format, write
 from unbraid.cli.terminal import progress_bar, say, show_table
 from unbraid.errors import InputError
@@ -55,9 +55,7 @@ def fit(
     api_key: ApiKey = None,
     detach: Annotated[
         bool,
-        typer.Option(
-            "--detach", help="Print the job's id, and do not wait.", rich_help_panel="Server"
-        ),
+        switch("--detach", "Print the job's id, and do not wait.", "Server"),
     ] = False,
     **flags: Any,
 ) -> None:
@@ -67,7 +65,7 @@ def fit(
     """
     targets = (save, plot, report, rows)
     check_targets([*targets, STREAM if as_json else None], inputs=[file])
-    picture = image_format(plot, ("png", "svg", "pdf")) if plot else ""
+    picture = image_format(plot, ("png", "svg")) if plot else ""
     if detach and (not url or any(targets)):
         message = "--detach needs --url, and writes no files."
         raise InputError("invalid_option", message, "Fetch them later with: unbraid jobs show")
@@ -75,12 +73,13 @@ def fit(
     options = given(RegressionOptions, flags)
     request = _request(columns, options)
     table = _read(file, flags)
+    remotely = {"data": table, **request.names, **options}
 
     from unbraid import requests, tables
 
     if url and detach:
         with _connect(url, api_key, request, table) as client:
-            job = client.submit(data=table, **request.names, **options)
+            job = client.submit(**remotely)
         typer.echo(job.model_dump_json() if as_json else job.id)
         return
     with progress_bar() as progress:
@@ -89,7 +88,7 @@ def fit(
         else:
             with _connect(url, api_key, request, table) as client:
                 remote = client.fit_mixture if x is None else client.fit_regression
-                result = remote(data=table, **request.names, **options, progress=progress)
+                result = remote(**remotely, progress=progress)
     typer.echo(result.to_json() if as_json else result.summary(), err=STREAM in targets)
     if save:
         write(save, [result.to_json().encode()])
@@ -117,7 +116,7 @@ def predict(
     label: Label = None,
     level: Annotated[float, typer.Option(help="The coverage of the curves' bands.")] = 0.95,
     simultaneous: Annotated[
-        bool, typer.Option("--simultaneous", help="Bands for whole curves; needs a bootstrap.")
+        bool, switch("--simultaneous", "Bands for whole curves; needs a bootstrap.")
     ] = False,
     quantile: Annotated[
         list[float] | None,

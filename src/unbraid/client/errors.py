@@ -56,6 +56,8 @@ def from_problem(problem: Problem, failed_job: str | None = None) -> UnbraidErro
         kind = LimitError if problem.status == 413 else InputError
         place = problem.model_dump(include={"field", "column", "row"})
         return kind(problem.code, problem.detail, problem.remedy, **place)
+    if problem.code == "too_many_stored_bytes":  # Waiting would not help.
+        return ServiceError(problem)
     if failed_job:
         return JobError(problem, failed_job)
     return _KINDS.get(problem.status, ServiceError)(problem)

@@ -41,7 +41,9 @@ def pack_roles(roles: dict[str, Column], frame: Frame) -> tuple[bytes, dict[str,
 
 
 def _labels(frame: Frame) -> dict[str, Any]:
-    labels = getattr(frame, "column_names", None) or getattr(frame, "columns", frame)
+    labels: Any = (
+        frame.column_names if isinstance(frame, pa.Table) else getattr(frame, "columns", frame)
+    )
     return {str(label): label for label in labels}
 
 

@@ -40,15 +40,18 @@ def typed(
     options: ReadOptions,
     *,
     points: Points = Points.USUAL,
+    marks: Iterable[str] = (),
     notes: Iterable[str] = (),
 ) -> pa.Table:
-    """Type the text columns. One that cannot be typed stays text and carries its `fault`."""
+    """Type the text columns. One that cannot be typed stays text and carries its `fault`.
+
+    `marks` are the decimal marks that the file has shown in columns that are numbers already.
+    """
     names = _distinct_names(table.column_names)
     cells = [_standard(column) for column in table.columns]
     columns = [_interpret(name, column, options) for name, column in zip(names, cells, strict=True)]
     proven = {column.proven_mark for column in columns if isinstance(column, Numerals)} - {None}
-    if any(map(_has_fractions, cells)):
-        proven.add(".")
+    proven.update(marks)
     if Points.TELLING not in points:
         proven.discard(".")
     fields, arrays = [], []
@@ -147,12 +150,6 @@ def _serial_dates_note(name: str, cells: Cells) -> str | None:
     if not all(10_000 < (end or 0) < 60_000 for end in pc.min_max(cells).as_py().values()):
         return None
     return f"Column {name!r} was read as numbers. If they are dates, save them formatted as dates."
-
-
-def _has_fractions(cells: Cells) -> bool:
-    if not pa.types.is_floating(cells.type):
-        return False
-    return bool(pc.any(pc.not_equal(cells[:1000], pc.floor(cells[:1000]))).as_py())
 
 
 def _likely_mark(column: Numerals, proven: set[str | None], points: Points) -> str | None:

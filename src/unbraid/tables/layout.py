@@ -99,13 +99,16 @@ def _find_header(rows: list[Row]) -> int:
     columns = [c for c in values if values[c] >= words[c]]
     if not columns:
         return max(filled, key=lambda n: sum(map(bool, filled[n])), default=-1)
-    width, scores = usual_width(last)[0], {}
+    width = usual_width(last)[0]
+    scores: dict[int, tuple[int, ...]] = {}
     for n, row in filled.items():
         aligned = ["", *row] if len(row) == width - 1 else row
         over = [aligned[c] for c in columns if c < len(aligned)]
         named = sum(map(_is_word, over)) + _count_years(row)
         is_full = 2 * sum(map(bool, row)) > width
-        if not named and is_full and len(row) >= width and any(map(_is_value, over)):
+        is_named = any(score[1] >= len(columns) for score in scores.values())
+        values_needed = 1 if is_named else len(columns)
+        if not named and len(row) >= width and sum(map(_is_value, over)) >= values_needed:
             break
         if named and (is_full or sum(map(bool, row)) >= len(columns)):
             quantities = sum(bool(re.search(r"(^|[\s<>~])\d", cell)) for cell in over)

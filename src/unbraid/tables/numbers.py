@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -69,8 +68,11 @@ def numerals(cells: Cells, decimal: str | None) -> Numerals:
         values = _plain(cells, mark) if proof or all(map(str.isdigit, first)) else None
         if values is not None and (proof or values.type == pa.int64()):
             return Numerals(values, (mark,), proof)
-    with suppress(Unreadable):
+    try:
         return _checked(cells, marks)
+    except Unreadable as error:
+        if not is_number(error.cell):
+            raise
     tidy = _tidied(cells)
     try:
         return _checked(tidy, marks)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from unbraid.errors import LimitError
-from unbraid.options import FitOptions
+from unbraid.options import Options
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -17,14 +17,6 @@ ROLES = ("x", "y", "sample_weight", "group", "label")  # What a column can be to
 CATEGORIES = ("group", "label")
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
-
-
-class Options(BaseModel):
-    model_config = FitOptions.model_config
-
-    @classmethod
-    def parse(cls, **values: Any) -> Self:
-        return cast(Self, vars(FitOptions)["parse"].__func__(cls, **values))
 
 
 class ReadOptions(Options):

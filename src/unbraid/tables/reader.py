@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import re
 import zlib
-from os import PathLike
+from mmap import ACCESS_READ, mmap
+from os import PathLike, fstat
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from unbraid.errors import InputError
+from unbraid.tables.cells import Content
 from unbraid.tables.columns import typed
 from unbraid.tables.formats.delimited import read_delimited
 from unbraid.tables.formats.documents import is_json, read_json
@@ -21,7 +24,12 @@ from unbraid.tables.options import Limits, ReadOptions
 
 Source = str | PathLike[str] | bytes | IO[bytes]
 
+_ENCODINGS = (  # Those that spreadsheets save in.
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030"),
+)
 _BLOCK = 1 << 16
+_LARGE = 1 << 24  # From this size, a file is mapped into memory and not copied.
 
 
 def read_table(
@@ -35,14 +43,12 @@ def read_table(
     options, limits = options or ReadOptions(), limits or Limits()
     try:
         data = _unpacked(source, limits)
-        if data.startswith(b"PAR1") and b"\0" in data[-8:]:
+        if data[:4] == b"PAR1" and b"\0" in data[:100]:
             table = typed(read_parquet(data, limits), options)
-        elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            table = read_workbook(data, options, limits)
-        elif is_json(data := _unfenced(_as_utf8(data, options.encoding))):
-            table = typed(read_json(data, limits), options)
+        elif data[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            table = read_workbook(bytes(data), options, limits)
         else:
-            table = read_delimited(data, options, limits)
+            table = _read_text(data, options, limits)
     except (pa.ArrowException, gzip.BadGzipFile, zlib.error, EOFError) as error:
         message = f"The file is damaged: {str(error)[:200].rstrip('.')}."
         raise InputError("unreadable_file", message, "Save or download it again.") from None
@@ -52,14 +58,21 @@ def read_table(
     return table
 
 
-def _unpacked(source: Source, limits: Limits) -> bytes:
+def _unpacked(source: Source, limits: Limits) -> Content:
+    data: Content
     if isinstance(source, str | PathLike):
-        limits.check_bytes(Path(source).stat().st_size)
-        source = Path(source).read_bytes()
-    data = source if isinstance(source, bytes) else _read_within(source, limits)
+        with Path(source).open("rb") as file:
+            is_large = fstat(file.fileno()).st_size > _LARGE
+            data = (
+                mmap(file.fileno(), 0, access=ACCESS_READ)
+                if is_large
+                else _read_within(file, limits)
+            )
+    else:
+        data = source if isinstance(source, bytes) else _read_within(source, limits)
     limits.check_bytes(len(data))
-    if data.startswith(b"\x1f\x8b"):
-        return _read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), limits)
+    if data[:2] == b"\x1f\x8b":
+        return _read_within(gzip.GzipFile(fileobj=pa.BufferReader(data)), limits)
     return data
 
 
@@ -71,12 +84,23 @@ def _read_within(stream: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:
     return content.getvalue()
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    encoding = encoding or chardet.detect(_telling_part(data))["encoding"]
+def _read_text(data: Content, options: ReadOptions, limits: Limits) -> pa.Table:
+    encoding = (
+        options.encoding or chardet.detect(_words(data), include_encodings=_ENCODINGS)["encoding"]
+    )
+    text = _unfenced(_as_utf8(data, encoding))
+    is_guess = not options.encoding and not re.match("(?i)ascii|utf", encoding or "")
+    notes = (f"The text was read as {encoding}. If names look wrong, set encoding.",) * is_guess
+    if is_json(text):
+        return typed(read_json(bytes(text), limits), options, notes=notes)
+    return read_delimited(text, options, limits, notes=notes)
+
+
+def _as_utf8(data: Content, encoding: str | None) -> Content:
     if encoding in ("ascii", "utf-8"):
         return data
     try:
-        return data.decode(encoding or "").removeprefix("\ufeff").encode()
+        return str(data, encoding or "").removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError):
         raise InputError(
             "unreadable_file",
@@ -86,16 +110,16 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
         ) from None
 
 
-def _unfenced(text: bytes) -> bytes:
+def _unfenced(text: Content) -> Content:
     """Without the code fence that comes along when a table is copied from Markdown."""
-    if not text.startswith(b"```"):
+    if text[:3] != b"```":
         return text
-    return text.partition(b"\n")[2].rstrip().removesuffix(b"```")
+    return bytes(text).partition(b"\n")[2].rstrip().removesuffix(b"```")
 
 
-def _telling_part(data: bytes) -> bytes:
-    """The first stretch that is not plain ASCII, which may lie deep in a large file."""
+def _words(data: Content) -> bytes:
+    """The distinct words around the first byte past ASCII. Numbers say nothing of an encoding."""
     codes = np.frombuffer(data, np.uint8)
     starts = range(0, len(data), _BLOCK)
     start = next((start for start in starts if codes[start : start + _BLOCK].max() > 127), 0)
-    return data[start : start + 2 * _BLOCK]
+    return b" ".join(dict.fromkeys(re.split(rb"[-\d\s.,;:]{2,}", data[start : start + 2 * _BLOCK])))

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from unbraid.arrays import Array, read_column, require_finite, to_dates
 from unbraid.errors import InputError
+from unbraid.options import Options
 from unbraid.results import MixtureFit, RegressionFit
 from unbraid.results.fit import Posterior
-from unbraid.tables.options import Options
 
 BLOCK_ROWS = 1 << 16
 

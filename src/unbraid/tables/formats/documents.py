@@ -1,6 +1,5 @@
 """JSON and JSON Lines: records, columns, rows of values, or one of those inside a wrapper."""
 
-import io
 import json
 import re
 from itertools import chain, zip_longest
@@ -9,9 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
+from pydantic_core import from_json
 
 from unbraid.errors import InputError, LimitError
-from unbraid.tables.cells import from_values
+from unbraid.tables.cells import Content, from_values
 from unbraid.tables.options import Limits
 
 _BLOCK = 1 << 22
@@ -22,7 +22,7 @@ _BYTES_PER_VALUE = 32  # What a parsed value takes in memory, roughly.
 _FLAT_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
 
 
-def is_json(data: bytes) -> bool:
+def is_json(data: Content) -> bool:
     opening = rb'\s*(//.*\s*)?(\{\s*["}]|\[\s*([\[{"\]]|(-?\d[\d.eE+-]*|null|NaN)\s*[],]))'
     return bool(re.match(opening, data[:4096]))
 
@@ -105,18 +105,17 @@ def _read_flat_records(data: bytes, limits: Limits) -> pa.Table | None:
 
 
 def _parse(data: bytes) -> Any:
-    text = data.decode()
     try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
+        return from_json(data)
+    except ValueError as error:
+        if "trailing characters" not in str(error):
             raise
     values = []
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    for number, line in enumerate(data.splitlines(), 1):
         try:
-            values += [json.loads(line)] if line.strip() else []
-        except json.JSONDecodeError as error:
-            raise ValueError(f"{error.msg}: line {number} column {error.colno}") from None
+            values += [from_json(line)] if line.strip() else []
+        except ValueError as error:
+            raise ValueError(str(error).replace("line 1", f"line {number}")) from None
     return values
 
 

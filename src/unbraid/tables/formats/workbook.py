@@ -34,10 +34,10 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> pa.Table
     ]
     command = [sys.executable, "-P", str(_CONVERTER), json.dumps(settings)]
     child = subprocess.run(command, input=data, capture_output=True, check=False)
-    if child.returncode:
+    first_line, _, cells = child.stdout.partition(b"\n")
+    if child.returncode or first_line.startswith(b'{"error": "Cell limit'):
         message = "The sheet spans too many cells, or too much text, to be read."
         raise LimitError("too_large", message, "Clear stray cells, or save the table as CSV.")
-    first_line, _, cells = child.stdout.partition(b"\n")
     outcome = json.loads(first_line)
     if "error" in outcome:
         message = f"The file cannot be read as a workbook: {outcome['error'][:200]}."

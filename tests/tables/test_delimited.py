@@ -1,0 +1,293 @@
+import gzip
+import io
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from unbraid import InputError, read_table
+from unbraid.tables import ReadOptions, describe, reader
+from unbraid.tables.formats import delimited
+
+CLEAN = "site,x,y\nZürich,1.5,1200.25\nBern,-2.25,30\nGenève,3,4500\n"
+EXPECTED = {"site": ["Zürich", "Bern", "Genève"], "x": [1.5, -2.25, 3], "y": [1200.25, 30, 4500]}
+BODY = CLEAN.partition("\n")[2]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read(text, **options):
+    return read_table(text.encode() if isinstance(text, str) else text, ReadOptions(**options))
+
+
+def column(*cells, **options):
+    """A column of these cells beside a plain one, and its summary."""
+    table = read("id\tv\n" + "".join(f"r\t{cell}\n" for cell in cells), **options)
+    return table["v"].to_pylist(), describe(table).columns[1]
+
+
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " "),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1200", "1.200").replace("4500", "4.500"),
+    "thousands spaces": EUROPEAN.replace("1200", "1\xa0200").replace("4500", "4 500"),
+    "thousands commas": CLEAN.replace("1200.25", '"1,200.25"').replace("4500", '"4,500"'),
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "mac lines": CLEAN.replace("\n", "\r"),
+    "utf-8 mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "title": "Readings, 2024\n\n" + CLEAN,
+    "padded title": "Größe,,\n,,\n" + CLEAN,
+    "metadata": "Rows,3,\nExported,2024-01-31,\n" + CLEAN,
+    "comments": "# made by hand\n" + CLEAN + "# the end\n",
+    "group names": "Place,Values,\n" + CLEAN,
+    "units": "site,x,y\n,(m),kg\n" + BODY,
+    "total": CLEAN + "Total,2.25,5730.25\n",
+    "empty rows": CLEAN.replace("\nBern", "\n\n,,\n   \nBern") + ",,\n,,\n",
+    "bare delimiters": CLEAN + ",,\n",
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "trailing delimiter in data": "site,x,y\n" + BODY.replace("\n", ",\n"),
+    "stray spaces": CLEAN.replace(",", " , ").replace("Bern", '"Bern"'),
+    "space before quotes": CLEAN.replace(",30", ', "30"'),
+    "write.csv": '"","site","x","y"\n"1",Zürich,1.5,1200.25\n"2",Bern,-2.25,30\n"3",Genève,3,4500',
+    "write.table": '"site" "x" "y"\n"1" Zürich 1.5 1200.25\n"2" Bern -2.25 30\n"3" Genève 3 4500',
+    "savetxt": "# " + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_forms_read_as_the_clean_file(form):
+    assert read(FORMS[form]).to_pydict() == EXPECTED
+
+
+def test_paths_streams_and_mapped_files_read_alike(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_LARGE", 10)
+    monkeypatch.setattr(delimited, "_PIECE", 10)
+    for form in ("clean", "utf-16", "gzip", "empty rows", "title"):
+        content = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
+        (path := tmp_path / form).write_bytes(content)
+        for source in (path, str(path), io.BytesIO(content)):
+            assert read_table(source).to_pydict() == EXPECTED
+
+
+def test_what_is_left_out_is_noted():
+    notes = describe(read("Report\n\n" + FORMS["total"])).notes
+    assert notes == [
+        "The column names were taken from row 3.",
+        "The last row, 'Total', was left out.",
+    ]
+
+
+def test_a_file_without_a_header_keeps_its_first_row():
+    assert read("1,5;10,5\n2,5;3\n").to_pydict() == {"column1": [1.5, 2.5], "column2": [10.5, 3]}
+    assert read("a,NA\nb,2\n").to_pydict() == {"column1": ["a", "b"], "column2": [None, 2]}
+    assert read("1,2\n3,4\n", header_row=1).to_pydict() == {"1": [3], "2": [4]}
+    assert read("x,y\n3,4\n", header_row=0).num_rows == 2
+
+
+def test_a_single_column_keeps_its_decimal_commas_and_missing_values():
+    assert read('y\n1,5\n\n2\nNA\n""\n3,25\n').to_pydict() == {"y": [1.5, 2, None, None, 3.25]}
+
+
+def test_years_can_name_columns():
+    assert read("land,2020,2021\nA,5,6\nB,7,9\n").column_names == ["land", "2020", "2021"]
+
+
+def test_repeated_names_are_all_numbered():
+    assert read("a,a,b\n1,2,3\n").column_names == ["a (1)", "a (2)", "b"]
+
+
+def test_rows_of_missing_values_stay_in_place():
+    assert read("x,y\n1,2\nNA,NA\n3\n5,6\n").to_pydict() == {
+        "x": [1, None, 3, 5],
+        "y": [2, None, None, 6],
+    }
+
+
+@pytest.mark.parametrize(
+    ("late", "value"), [("2.5", 2.5), ("NA", None), ("1,000.5", 1000.5), ("#DIV/0!", None)]
+)
+def test_a_change_far_down_the_file_is_seen(late, value):
+    assert column(*range(1000), late)[0][-2:] == [999, value]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        *[
+            (name, "cp1252")
+            for name in ("Größe", "µg/L", "días", "Prix €", "Température (°C)", "m²")
+        ],
+        ("Wysokość,Długość", "cp1250"),
+        ("Длина,Ширина", "cp1251"),
+        ("身長,体重", "cp932"),
+        ("身高,体重", "gbk"),
+        ("身長,体重", "utf-16"),
+    ],
+)
+def test_a_few_letters_over_many_numbers_show_the_encoding(names, encoding):
+    names = [*names.split(","), "weight"]
+    rows = [names, *([f"{n / 7:.3f}"] * len(names) for n in range(500))]
+    assert read("\n".join(map(",".join, rows)).encode(encoding)).column_names == names
+
+
+def test_an_accent_far_down_a_windows_file_is_seen():
+    text = "name,y\n" + "plain,1\n" * 30_000 + "café crème,2\n"
+    table = read(text.encode("cp1252"))
+    assert table["name"][-1].as_py() == "café crème"
+    assert "Windows-1252" in describe(table).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["NA", "n/a", "-", ".", "NULL", "#N/A", "None", "1.5"], [None] * 7 + [1.5]),
+        (["−1.5", "(2.5)", "3.5-", "+4", "1E+3"], [-1.5, -2.5, -3.5, 4, 1000]),
+        (["$1,200.50", "-$3"], [1200.5, -3]),
+        (["1.200,50 €", "3 €"], [1200.5, 3]),
+        (["15%", "2.5 %"], [15, 2.5]),
+        (["12 kg", "3.5 kg"], [12, 3.5]),
+        (["1'200.5", "12,34,567.5"], [1200.5, 1234567.5]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["None", "low", "NA", "-"], ["None", "low", None, "-"]),
+    ],
+)
+def test_spellings_of_values(cells, values):
+    assert column(*cells)[0] == values
+
+
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        *[
+            (cell, datetime(2024, 1, 31))
+            for cell in (
+                *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "1/31/24", "31.01.2024"),
+                *(
+                    "31 Jan 2024",
+                    "31-Jan-24",
+                    "January 31st, 2024",
+                    "Wed, 31 Jan 2024",
+                    "31JAN2024",
+                ),
+            )
+        ],
+        ("2024-01", datetime(2024, 1, 1)),
+        ("Sept 2024", datetime(2024, 9, 1)),
+        ("1/31/2024 6:30 PM", datetime(2024, 1, 31, 18, 30)),
+        ("1/31/2024 12:05 AM", datetime(2024, 1, 31, 0, 5)),
+        ("31.01.2024 06:30:15,5", datetime(2024, 1, 31, 6, 30, 15, 500_000)),
+        ("2024-01-31T06:30:00+05:30", datetime(2024, 1, 31, 1)),
+        ("2024-01-31 06:30:00.123456789 UTC", datetime(2024, 1, 31, 6, 30, 0, 123_456)),
+        ("6:30", datetime(1970, 1, 1, 6, 30)),
+    ],
+)
+def test_spellings_of_dates(cell, moment):
+    assert column(cell, "NA")[0] == [moment, None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "option", "readings"),
+    [
+        ("1,234", "decimal", {".": 1234, ",": 1.234}),
+        ("01/02/2024", "date_order", {"dmy": datetime(2024, 2, 1), "mdy": datetime(2024, 1, 2)}),
+        ("24/01/15", "date_order", {"dmy": datetime(2015, 1, 24), "ymd": datetime(2024, 1, 15)}),
+    ],
+)
+def test_an_ambiguous_column_names_the_option_that_settles_it(cell, option, readings):
+    cells, summary = column(cell)
+    assert cells == [cell]
+    assert "ambiguous" in summary.problem and option in summary.problem
+    for value, reading in readings.items():
+        assert column(cell, **{option: value})[0] == [reading]
+
+
+def test_the_rest_of_the_file_settles_a_decimal_mark():
+    assert read('x,y\n0.5,"1,234"\n')["y"].to_pylist() == [1234]
+    assert read("x;y\n0,5;1,234\n")["y"].to_pylist() == [1.234]
+    assert read("x;y\n0,5;1.234\n")["y"].to_pylist() == [1234]
+    assert read("x;y\n0.5;1.234\n")["y"].to_pylist() == [1.234]
+    for unsettled in ("x;y\n1;1.234\n", "x\ty\n0,5\t1.234\n", "x;y\n" + "1;2\n" * 300 + "1;1.234"):
+        assert "ambiguous" in describe(read(unsettled)).columns[1].problem
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.5", "about 3", "2"],
+        ["1.5", "2,5", "2.5"],
+        ["$1", "€2", "$3"],
+        ["5 kg", "3 g", "2 kg"],
+        ["2024-01-31", "2024-02-30", "2024-03-01"],
+        ["13/01/2024", "01/14/2024", "15/01/2024"],
+    ],
+)
+def test_a_cell_unlike_the_others_is_named(cells):
+    kept, summary = column(*cells)
+    assert kept == cells
+    assert f"Column 'v' holds {cells[1]!r} in row 2" in summary.problem
+
+
+def test_a_bad_first_cell_is_not_taken_for_the_header():
+    assert read("y\nabout 5\n1\n2\n").column_names == ["y"]
+    assert read("x,y\noops,1\n2,3\n4,5\n").column_names == ["x", "y"]
+
+
+def test_quoted_line_breaks_are_kept():
+    assert read('y,note\n1,"a\nb"\n2,c\n')["note"].to_pylist() == ["a\nb", "c"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "no rows"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,2\n1,2\n3,4,5\n", "Line 4 has 3 cells"),
+        ("y,note\n" + "1,a\n" * 300 + '2,"open\n3,b\n', "quotation mark"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not text"),
+    ],
+)
+def test_unreadable_files_are_refused_with_the_cause(content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)
+
+
+def test_a_named_encoding_is_used_or_refused():
+    assert read("имя,y\nж,1\n".encode("cp1251"), encoding="cp1251").column_names == ["имя", "y"]
+    with pytest.raises(InputError, match="not text in zip"):
+        read(CLEAN, encoding="zip")
+
+
+PIECES = [
+    *',;\t"\n\n \r[]{}:#',
+    "1",
+    "2.5",
+    "1,234",
+    "x",
+    "NA",
+    "1/2/2024",
+    "3:04",
+    "é",
+    "sep=",
+    "\0",
+]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=25))
+def test_any_text_is_read_or_refused_cleanly(pieces):
+    try:
+        assert describe(read("".join(pieces))).rows > 0
+    except InputError as error:
+        assert error.message and error.remedy
