@@ -15,8 +15,9 @@ from unbraid.options import MAX_COMPONENTS
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Candidate
 
-_CHARGE = 3.5  # The log-likelihood that a valley must gain over the same density filled in.
-_CLEAR = 6.2  # A valley this wide always parts two groups; see `Valley.width`.
+_CHARGE = 3.0  # The log-likelihood that a valley must gain over the same density filled in.
+_WIDEST = 12.4  # Wider valleys are no clearer.
+_SMALL_SHARE = 0.03
 _STEPS = np.array([0, 0.25, 0.5, 0.75, 1, 1.3, 1.6, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 12])
 
 
@@ -24,16 +25,23 @@ _STEPS = np.array([0, 0.25, 0.5, 0.75, 1, 1.3, 1.6, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 
 class Valley:
     y: float
     depth: float  # Log density below the lower of its two peaks.
+    share: float  # Of the rows, on its lighter side.
     support: float  # Log-likelihood gained, less the charge: above 0 if the valley is real.
+    spike: int | None = None  # Set if it is no valley, but an atom that stands out of the rest.
 
     @property
     def width(self) -> float:
         """How many σ apart two equal Gaussians lie that have a valley this deep."""
-        return float(np.sqrt(8 * (self.depth + np.log(2))))
+        return float(min(np.sqrt(8 * (self.depth + np.log(2))), _WIDEST))
+
+    @property
+    def merit(self) -> float:
+        """The width, marked down if it parts only a few rows from the rest."""
+        return float(self.width * min(np.sqrt(self.share / _SMALL_SHARE), 1))
 
 
 def find_valleys(density: Density, histogram: Histogram) -> list[Valley]:
-    """The supported valleys, deepest first, and then the others, best supported first."""
+    """Every valley, in the order of `in_order`. Each is judged once the weaker ones are filled."""
     profile = _Profile(density, histogram)
     bounds = [0, *profile.minima(), len(profile.y) - 1]
     standing = [profile.valley(*bounds[i : i + 3]) for i in range(len(bounds) - 2)]
@@ -46,7 +54,17 @@ def find_valleys(density: Density, histogram: Histogram) -> list[Valley]:
         del bounds[weakest + 1]
         for i in range(max(weakest - 1, 0), min(weakest + 1, len(standing))):
             standing[i] = profile.valley(*bounds[i : i + 3])
-    return sorted(standing, key=lambda v: -v.depth) + sorted(filled, key=lambda v: -v.support)
+    return in_order(standing + filled)
+
+
+def in_order(valleys: list[Valley]) -> list[Valley]:
+    """The supported valleys by merit, and then the others by support."""
+    return sorted(valleys, key=lambda v: (-min(v.support, 0), -v.merit, -v.depth))
+
+
+def least_rows(size: float) -> float:
+    """Fewer rows than this are a clump in a tail, not a group."""
+    return max(2.5, 0.2 * float(np.sqrt(size)))
 
 
 def count_supported(valleys: list[Valley]) -> int:
@@ -60,16 +78,16 @@ def support_for(valleys: list[Valley], count: int) -> float:
     return min(supports[: count - 1], default=np.inf)
 
 
-def plausible(valleys: list[Valley]) -> list[float]:
-    """The places of the valleys that are worth cutting at when more groups are asked for."""
-    return [valley.y for valley in valleys if valley.support > 1 - _CHARGE]
+def plausible(valleys: list[Valley]) -> list[Valley]:
+    """The valleys that are worth cutting at when more groups are asked for."""
+    return [valley for valley in valleys if valley.support > 1 - _CHARGE]
 
 
 def rank_counts(valleys: list[Valley]) -> list[Candidate]:
     """Each number of groups with its score, best first.
 
     A supported valley parts two groups unless it is under half as wide as the one ranked before
-    it, and not clear in itself. Then, as in the paper's (13), it lies within a two-peaked group.
+    it. Then, as in the paper's (13), it lies within a two-peaked group.
     """
     gains: list[float] = []
     needed = 0.0
@@ -79,7 +97,7 @@ def rank_counts(valleys: list[Valley]) -> list[Candidate]:
             gains.append(min(valley.support, -shortfall))
         else:
             gains.append(valley.support)
-            needed = min(valley.width / 2, _CLEAR)
+            needed = valley.merit / 2
     scores = np.cumsum([0.0, *gains, -_CHARGE])[:MAX_COMPONENTS]
     return ranked(dict(enumerate(scores[: scores.argmax() + 4], 1)))
 
@@ -102,7 +120,7 @@ class _Profile:
         self.widths = np.gradient(self.y)
         nearest = np.searchsorted((self.y[1:] + self.y[:-1]) / 2, histogram.means)
         self.counts = np.bincount(nearest, histogram.counts, len(self.y))
-        self.least = max(2.5, 0.2 * np.sqrt(histogram.size))  # Fewer rows are a clump in a tail.
+        self.least = least_rows(histogram.size)
 
     def minima(self) -> list[int]:
         rising = np.diff(self.log_pdf) > 0
@@ -117,7 +135,7 @@ class _Profile:
         rows = min(self.counts[start:bottom].sum(), self.counts[bottom:stop].sum())
         if rows < self.least:
             gain = min(gain, _CHARGE * rows / self.least)
-        return Valley(float(self.y[bottom]), float(depth), gain - _CHARGE)
+        return Valley(float(self.y[bottom]), float(depth), rows / self.counts.sum(), gain - _CHARGE)
 
     def _gain(self, span: slice, rising: bool) -> float:
         """The log-likelihood that is lost if the density must be monotone over `span`."""

@@ -38,7 +38,7 @@ def fit_groups(sample: Sample, options: MixtureOptions, progress: Progress) -> M
     strays = round(sample.size - column.size + estimate.strays)
     found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
     found += [warnings.outliers(strays)] if strays else []
-    found += checks.doubts(estimate, problem)
+    found += checks.doubts(estimate, problem, chosen=options.n_components is None)
     order, centre, scale = estimate.heaviest_first, problem.cells.centre, problem.cells.scale
     estimate, grids, errors = (
         estimate.reordered(order),
@@ -109,7 +109,7 @@ def _preview(column: Screened, resolution: float, narrowest: float) -> Histogram
     """Bars that show the narrowest group. Each holds the same number of rounded values."""
     span, fewest = column.high - column.low, np.cbrt(column.size)
     wanted = span / (3 * narrowest / fewest)
-    bars = int(np.clip(wanted, 2 * fewest, min(3 * np.sqrt(column.size), _MOST_BARS)))
+    bars = int(np.clip(wanted, 2.5 * fewest, min(3 * np.sqrt(column.size), _MOST_BARS)))
     if resolution:
         width = resolution * np.ceil(span / bars / resolution - 1e-6)
         steps = np.arange(int((span + resolution / 2) / width) + 2)

@@ -10,6 +10,7 @@ from unbraid.core.mixture.problem import Problem
 from unbraid.results.diagnostics import FitWarning, Separation
 from unbraid.results.mixture import CutPoint
 
+_CLOSE_RIVAL = 2.0  # In a candidate's score.
 _ENOUGH_LABELS = 10  # In each of two groups, to show what they are however much they overlap.
 
 
@@ -23,7 +24,7 @@ def separation(estimate: GroupEstimate, problem: Problem) -> Separation | None:
     return Separation(gap=gap * problem.cells.scale, ratio=gap / spread, overlap=overlaps.max())
 
 
-def doubts(estimate: GroupEstimate, problem: Problem) -> list[FitWarning]:
+def doubts(estimate: GroupEstimate, problem: Problem, *, chosen: bool) -> list[FitWarning]:
     """The warnings about the fit itself. Label j must stand for component j."""
     count, units = len(estimate.weights), problem.units
     if units is None:
@@ -43,6 +44,8 @@ def doubts(estimate: GroupEstimate, problem: Problem) -> list[FitWarning]:
     ]
     if too_many:
         found.append(warnings.fewer_components(count, estimate.supported))
+    if chosen and (rivals := [c for c in estimate.candidates[1:] if c.score > -_CLOSE_RIVAL]):
+        found.append(warnings.uncertain_count(count, rivals[0].n_components))
     if not estimate.convergence.converged:
         found.append(warnings.not_converged())
     return found

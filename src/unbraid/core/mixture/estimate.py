@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from unbraid.arrays import Array, Indices
-from unbraid.core.mixture.shapes import Shape, density_of, rows_of
+from unbraid.core.mixture.shapes import Shape
 from unbraid.core.paper.tuning import Tuning
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Candidate, Convergence
@@ -27,8 +27,8 @@ class GroupEstimate:
 
     @classmethod
     def of(cls, shapes: list[Shape], convergence: Convergence) -> Self:
-        rows = np.array([rows_of(shape) for shape in shapes])
-        return cls(rows / rows.sum(), [density_of(s) for s in shapes], convergence, shapes=shapes)
+        rows = np.array([shape.rows for shape in shapes])
+        return cls(rows / rows.sum(), [s.density for s in shapes], convergence, shapes=shapes)
 
     @property
     def means(self) -> Array:

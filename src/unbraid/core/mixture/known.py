@@ -10,8 +10,8 @@ from scipy.special import entr, softmax
 from unbraid.arrays import Array
 from unbraid.core.density import MAX_ATOMS, Histogram, atom_cost, fit_density
 from unbraid.core.mixture.estimate import GroupEstimate
-from unbraid.core.mixture.likelihood import estimate_groups, simplest_shape, with_counts
-from unbraid.core.mixture.shapes import density_of
+from unbraid.core.mixture.likelihood import estimate_groups, with_counts
+from unbraid.core.mixture.simplify import simplest_shape
 from unbraid.core.mixture.units import Units
 from unbraid.core.valleys import ranked
 from unbraid.options import MAX_COMPONENTS
@@ -64,13 +64,15 @@ class _Problem:
         for _ in range(2):  # Each run chooses the number of atoms afresh.
             best = self._iterate(self.units.posterior(best)[0], _STEPS)
         parts = zip(best.components, self._histograms(self.units.posterior(best)[0]), strict=True)
-        shapes = [simplest_shape(component, part, self.floor) for component, part in parts]
-        return replace(best, components=[density_of(shape) for shape in shapes], shapes=shapes)
+        shapes = [
+            simplest_shape(component, part.size, part, self.floor)[0] for component, part in parts
+        ]
+        return replace(best, components=[shape.density for shape in shapes], shapes=shapes)
 
     def score(self, estimate: GroupEstimate, *, sharp: bool = False) -> float:
         """Penalised log-likelihood; if `sharp`, less the doubt about each unit's component."""
         memberships, value = self.units.posterior(estimate)
-        atoms = sum(shape.n_widths for shape in estimate.shapes) or sum(
+        atoms = sum(len(shape.parameters) / 3 for shape in estimate.shapes) or sum(
             len(component.atoms) for component in estimate.components
         )
         doubt = 0.5 * entr(memberships).sum(axis=0) @ self.units.repeats if sharp else 0.0

@@ -15,30 +15,38 @@ def subset(density: Density, which: Mask | Indices) -> Density:
     )
 
 
-def find_strays(density: Density, rows: float) -> Mask:
-    """The atoms that describe no group: a lone far row, or a thin haze over all the others."""
-    atoms, masses, sigmas = density.atoms, density.masses, density.sigmas
-    apart = np.abs(atoms[:, None] - atoms) / sigmas
-    lone = (masses * rows < 2.5) & (apart[:, masses * rows >= 2.5] > 4.5).all(axis=1)
-    low, high = density.quantile(np.array([0.1, 0.9]))
-    haze = (masses < 0.1) & (sigmas > 1.5 * (high - low)) & (apart[masses.argmax()] < 2)
-    # A heavy tail is a ladder of ever wider atoms. A haze stands clear of the ladder.
-    haze &= sigmas > 5 * sigmas[~haze].max()
-    return np.asarray((lone & (masses < 0.15)) | haze)
-
-
-def partition(density: Density, valleys: list[Valley], count: int) -> tuple[Array, list[Density]]:
-    """The weights and densities of `count` groups, from the lowest to the highest."""
-    places = plausible(valleys)
-    cuts = dict.fromkeys(density.atoms.searchsorted(places).tolist())  # The first atom above each.
-    at_valleys = [cut for cut in cuts if 0 < cut < len(density.atoms)][: count - 1]
-    starts = sorted(at_valleys)
-    while len(starts) < count - 1:
-        starts = sorted([*starts, _most_telling_cut(density, starts)])
-    owners = np.searchsorted(starts, np.arange(len(density.atoms)), side="right")
-    for cut in at_valleys:
-        density, owners = _share_tails(density, owners, starts.index(cut))
+def partition(
+    density: Density, spikes: Mask, valleys: list[Valley], count: int
+) -> tuple[Array, list[Density]]:
+    """The weights and densities of `count` groups. A spike joins its neighbours or stands alone."""
+    smooth = np.flatnonzero(~spikes)
+    alone: list[int] = []
+    starts: list[int] = []  # Among the smooth atoms, the first above each cut.
+    for valley in plausible(valleys):
+        if len(alone) + len(starts) == count - 1:
+            break
+        start = int(density.atoms[smooth].searchsorted(valley.y))
+        if valley.spike is not None:
+            alone.append(valley.spike)
+        elif 0 < start < len(smooth) and start not in starts:
+            starts.append(start)
+    at_valleys = list(starts)
+    while len(alone) + len(starts) < count - 1:
+        starts.append(_most_telling_cut(subset(density, smooth), starts))
+    starts.sort()
+    owners = np.empty(len(spikes), dtype=np.intp)
+    owners[smooth] = np.searchsorted(starts, np.arange(len(smooth)), side="right")
+    owners[spikes] = owners[smooth][heights(density)[spikes][:, smooth].argmax(axis=1)]
+    owners[alone] = np.arange(len(starts) + 1, count)
+    for start in at_valleys:
+        density, owners = _share_tails(density, owners, starts.index(start))
     return np.bincount(owners, density.masses), [subset(density, owners == k) for k in range(count)]
+
+
+def heights(density: Density) -> Array:
+    """(J, J) at each atom, the log height of each atom, up to a constant."""
+    z = (density.atoms[:, None] - density.atoms) / density.sigmas
+    return np.asarray(np.log(density.masses / density.sigmas) - z**2 / 2)
 
 
 def _most_telling_cut(density: Density, starts: list[int]) -> int:

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from unbraid.core.density import Histogram
-from unbraid.core.mixture.cells import Cells
+from unbraid.core.mixture.cells import Cells, PointMasses
+from unbraid.core.mixture.ties import Ties
 from unbraid.core.mixture.estimate import GroupEstimate
 from unbraid.core.mixture.known import estimate_with_units
-from unbraid.core.mixture.likelihood import estimate_groups, with_counts
+from unbraid.core.mixture.likelihood import estimate_groups
 from unbraid.core.mixture.units import Units
 from unbraid.core.paper import estimate_mixture
 from unbraid.core.paper.tuning import Tuning
@@ -28,18 +29,25 @@ class Problem:
     histogram: Histogram
     resolution: float  # In the data's units.
     floor: float  # The least σ.
+    points: PointMasses | None
     units: Units | None = None
     tuning: Tuning | None = None  # Set for the paper's method.
 
     @classmethod
     def of(cls, sample: Sample, column: Screened, options: MixtureOptions) -> Self:
         by_paper = options.method == "minimum_distance"
-        cells = Cells.of(column, 10 if by_paper else 7 if column.size < 50_000 else 8)
-        # With no more values than groups, each value is a point mass and not an interval.
-        is_rounded = len(cells.lows) > max(options.n_components or 0, 2)
-        resolution = column.resolution if is_rounded else 0.0
-        floor = max(resolution / 2 / cells.scale, _FINEST)
-        problem = cls(cells, cells.histogram, resolution, floor)
+        ties = Ties.of(column, options.n_components)
+        cells = Cells.of(column, 9 if by_paper else 6 if column.size < 50_000 else 7, ties.points)
+        if ties.resolution and not by_paper:
+            cells = cells.halved(ties.resolution)
+        floor = max(ties.resolution / 2, 0.7 * ties.heaping) / cells.scale + _FINEST
+        problem = cls(
+            cells,
+            (cells if by_paper else cells.cautious()).histogram,
+            ties.resolution,
+            floor,
+            cells.point_masses(ties),
+        )
         if by_paper:
             return replace(problem, tuning=Tuning.given(options, cells.centre, cells.scale))
         if options.sigma:
@@ -52,7 +60,7 @@ class Problem:
         if self.units is not None:
             return estimate_with_units(self.histogram, self.units, self.floor, count)
         if self.tuning is None:
-            return estimate_groups(self.histogram, self.floor, count)
+            return estimate_groups(self.histogram, self.floor, count, self.points)
         found = estimate_mixture(self.histogram, self.floor, count, self.tuning)
         return GroupEstimate(
             found.weights,
@@ -68,6 +76,6 @@ class Problem:
         counts = self.histogram.counts if self.units is None else self.units.repeats
         drawn = rng.multinomial(max(round(counts.sum()), 1), counts / counts.sum()).astype(float)
         if self.units is None:
-            return replace(self, histogram=with_counts(self.histogram, drawn))
+            return replace(self, histogram=replace(self.histogram, counts=drawn + 1e-9))
         histogram = replace(self.histogram, counts=drawn @ self.units.rows + 1e-9)
         return replace(self, histogram=histogram, units=replace(self.units, repeats=drawn))

@@ -1,34 +1,62 @@
-"""The two forms that a group's mixing measure takes, and their joint maximum-likelihood fit.
+"""The forms that a group's mixing measure takes.
 
-Either form expands to a `table` (3, J) of Gaussian atoms: count, position and σ. Its `chain`
+Each expands to a `table` (3, J) of Gaussian atoms: count, position and σ. Its `chain`
 (parameters, 3, J) says how a unit step in each parameter moves each atom's log count, position
-(in σ) and log σ. The parameters end with the log widths.
+(in σ) and log σ. The last `n_widths` parameters are log widths.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.special import ndtr
 
 from unbraid.arrays import Array
 from unbraid.core.density import Histogram
 from unbraid.results.density import Density
-from unbraid.results.diagnostics import Convergence
 
-_SIMILARITY = 1.5  # Precision of the prior that keeps a group's log widths alike.
-_TOLERANCE = 0.05  # Log-likelihood.
+_BLUR = 0.65  # Atoms this wide, in units of their spacing, add up without a ripple.
 _EDGES = -np.cos(np.linspace(0, np.pi, 25)) / 2  # A slab's atoms crowd at its ends.
 _NODES, _SPACINGS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
+_SCORES = np.linspace(-4.2, 4.2, 29)  # Of a standard normal.
+_NUDGE = 1e-6
+_NUDGES = _NUDGE * np.eye(6, 5, -1)
 
 
 @dataclass(frozen=True)
-class Atoms:
-    """A few free Gaussians: each has a log count, a position and a log width above its floor."""
-
+class Shape(ABC):
     parameters: Array
-    floors: Array
+    floors: Array | float  # The least σ.
+
+    @property
+    @abstractmethod
+    def n_widths(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def table(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def chain(self) -> Array: ...
+
+    @abstractmethod
+    def moved(self, step: Array) -> Self: ...
+
+    @property
+    def rows(self) -> float:
+        return float(self.table[0].sum())
+
+    @property
+    def density(self) -> Density:
+        counts, atoms, sigmas = self.table
+        return Density(atoms=atoms, masses=counts / counts.sum(), sigmas=sigmas)
+
+
+class Atoms(Shape):
+    """A few free Gaussians: each has a log count, a position and a log width above its floor."""
 
     @classmethod
     def of(cls, density: Density, rows: float, floors: Array) -> Self:
@@ -38,7 +66,7 @@ class Atoms:
 
     @property
     def n_widths(self) -> int:
-        return len(self.floors)
+        return len(self.parameters) // 3
 
     @cached_property
     def table(self) -> Array:
@@ -57,79 +85,114 @@ class Atoms:
         return replace(self, parameters=self.parameters + step.ravel())
 
 
-@dataclass(frozen=True)
-class Slab:
-    """A density on an interval, as in the paper's Lemma 5.9, with a straight line for its log.
+class Smooth(Shape):
+    """A family with five parameters, for shapes that would take many free atoms."""
 
-    Flat and exponential groups need many free atoms, but only these five parameters: log count,
-    tilt, the two ends, and the log width of the blur.
+    @classmethod
+    @abstractmethod
+    def like(cls, histogram: Histogram, floor: float) -> Self:
+        """A rough match."""
+
+    @abstractmethod
+    def _atoms(self, parameters: Array) -> tuple[Array, Array, Array]:
+        """Log counts, positions and variances, each (sets, J), for `parameters` (5, sets, 1)."""
+
+    @property
+    @abstractmethod
+    def _units(self) -> Array:
+        """A large step in each parameter."""
+
+    @cached_property
+    def _nudged(self) -> tuple[Array, Array, Array]:
+        sets = self.parameters + _NUDGES * self._units
+        log_counts, positions, variances = self._atoms(sets.T[:, :, None])
+        return log_counts, positions, np.sqrt(variances + self.floors**2)
+
+    @cached_property
+    def table(self) -> Array:
+        log_counts, positions, sigmas = self._nudged
+        return np.array([np.exp(log_counts[0]), positions[0], sigmas[0]])
+
+    @cached_property
+    def chain(self) -> Array:
+        nudged = np.array(self._nudged).swapaxes(0, 1)
+        chain = (nudged[1:] - nudged[0]) / _NUDGE
+        chain[:, 1:] /= nudged[0, 2]
+        return np.asarray(chain)
+
+    def moved(self, step: Array) -> Self:
+        return replace(self, parameters=self.parameters + step * self._units)
+
+
+class Slab(Smooth):
+    """Flat or exponential on an interval, and blurred: a G with a density, as in Lemma 5.9.
+
+    The parameters are the log count, the log density's slope, the two ends, and the log width of the blur.
     """
 
-    parameters: Array
-    floor: float
     n_widths = 1
 
     @classmethod
     def like(cls, histogram: Histogram, floor: float) -> Self:
-        """A slab with about the range and the lean of `histogram`."""
-        y, shares = histogram.means, histogram.counts / histogram.size
-        low, high = np.interp([0.01, 0.99], np.cumsum(shares) - shares / 2, y) + [-floor, floor]
-        lean = np.clip((shares @ y - low) / (high - low) - 0.5, -0.4, 0.4)
-        tilt = 12 * lean / (1 - 3 * lean**2)
+        outermost = min(0.5 / histogram.size, 0.01)
+        marks = _quantiles(histogram, np.array([outermost, 0.01, 0.1, 0.9, 0.99, 1 - outermost]))
+        blur = min(marks[2] - marks[1], marks[4] - marks[3]) / 2 + floor
+        low = min(marks[1], marks[0] + 2.5 * blur) - floor
+        high = max(marks[4], marks[5] - 2.5 * blur) + floor
+        mean = histogram.counts @ histogram.means / histogram.size
+        lean = np.clip((mean - low) / (high - low) - 0.5, -0.4, 0.4)
+        tilt = 12 * lean / (1 - 2.5 * lean**2)
         return cls(
-            np.array([np.log(histogram.size), tilt, low, high, np.log((high - low) / 20)]), floor
+            np.array([np.log(histogram.size), tilt / (high - low), low, high, np.log(blur)]), floor
         )
 
-    @cached_property
-    def table(self) -> Array:
-        log_count, tilt, low, high, log_width = self.parameters
-        masses = _SPACINGS * np.exp(tilt * _NODES)
-        sigmas = np.sqrt(np.exp(2 * log_width) + self.floor**2 + (0.56 * self._spacings) ** 2)
-        positions = (low + high) / 2 + (high - low) * _NODES
-        return np.array([masses * (np.exp(log_count) / masses.sum()), positions, sigmas])
-
-    @cached_property
-    def chain(self) -> Array:
-        counts, _, sigmas = self.table
-        chain = np.zeros((5, 3, len(_NODES)))
-        chain[0, 0] = 1
-        chain[1, 0] = 3 * (_NODES - counts @ _NODES / counts.sum())
-        chain[2:4, 1] = self._stride * np.array([0.5 - _NODES, 0.5 + _NODES]) / sigmas
-        chain[3, 2] = self._stride * 0.56**2 * self._spacings * _SPACINGS / sigmas**2
-        chain[2, 2] = -chain[3, 2]
-        chain[4, 2] = np.exp(2 * self.parameters[4]) / sigmas**2
-        return chain
-
-    def moved(self, step: Array) -> Self:
-        units = np.array([1, 3, self._stride, self._stride, 1])
-        return replace(self, parameters=self.parameters + step * units)
+    def _atoms(self, parameters: Array) -> tuple[Array, Array, Array]:
+        log_count, rate, low, high, log_width = parameters
+        masses = _SPACINGS * np.exp(np.clip(rate * (high - low), -60, 60) * _NODES)
+        return (
+            log_count + np.log(masses / masses.sum(axis=1, keepdims=True)),
+            (low + high) / 2 + (high - low) * _NODES,
+            np.exp(2 * log_width) + (_BLUR * (high - low) * _SPACINGS) ** 2,
+        )
 
     @property
-    def _spacings(self) -> Array:
-        return np.asarray((self.parameters[3] - self.parameters[2]) * _SPACINGS)
+    def _units(self) -> Array:
+        stride = (self.parameters[3] - self.parameters[2]) / 4
+        return np.array([1, 1 / stride, stride, stride, 1])
+
+
+class Bell(Smooth):
+    """A normal score z, stretched: y grows at the rate s · exp(a z + b z²), like Tukey's g and h.
+
+    It comes close to the lognormal, gamma, beta and Student's t. The parameters are the log
+    count, the median, log s, a and b.
+    """
+
+    n_widths = 0
+
+    @classmethod
+    def like(cls, histogram: Histogram, floor: float) -> Self:
+        quantiles = _quantiles(histogram, ndtr(np.arange(-2.0, 3.0)))
+        logs = np.log(np.diff(quantiles) + floor)
+        skew, tails = np.array([[-0.3, -0.1, 0.1, 0.3], [0.25, -0.25, -0.25, 0.25]]) @ logs
+        slope = logs.mean() - 1.33 * tails
+        shape = np.clip([skew, tails], [-2.5, -0.25], [2.5, 0.6])
+        return cls(np.array([np.log(histogram.size), quantiles[2], slope, *shape]), floor)
+
+    def _atoms(self, parameters: Array) -> tuple[Array, Array, Array]:
+        log_count, median, log_slope, skew, tails = parameters
+        spacing = _SCORES[1] - _SCORES[0]
+        gaps = spacing * np.exp(log_slope + _SCORES * (skew + tails * _SCORES))
+        positions = gaps.cumsum(axis=1) - gaps / 2
+        return (
+            log_count + np.log(spacing / np.sqrt(2 * np.pi)) - _SCORES**2 / 2,
+            median + positions - positions[:, len(_SCORES) // 2, None],
+            (_BLUR * gaps) ** 2,
+        )
 
     @property
-    def _stride(self) -> float:
-        return float(self.parameters[3] - self.parameters[2]) / 4
-
-
-Shape = Atoms | Slab
-
-
-@dataclass(frozen=True)
-class ShapeFit:
-    shapes: list[Shape]
-    log_likelihood: float
-    convergence: Convergence
-
-
-def rows_of(shape: Shape) -> float:
-    return float(shape.table[0].sum())
-
-
-def density_of(shape: Shape) -> Density:
-    counts, atoms, sigmas = shape.table
-    return Density(atoms=atoms, masses=counts / counts.sum(), sigmas=sigmas)
+    def _units(self) -> Array:
+        return np.array([1, np.exp(self.parameters[2]), 1, 0.5, 0.2])
 
 
 def expand(shape: Shape, y: Array) -> tuple[Array, Array]:
@@ -146,51 +209,6 @@ def derivatives(shape: Shape, z: Array, parts: Array) -> Array:
     return chain @ np.concatenate([parts, moved, moved * z - parts])
 
 
-def maximise(
-    shapes: list[Shape], histogram: Histogram, *, one_width: bool = False, steps: int = 25
-) -> ShapeFit:
-    """Damped scoring on the Poisson likelihood. With `one_width`, all atoms share their σ."""
-    counts, penalty = histogram.counts, _penalty(shapes, one_width)
-    ends = np.cumsum([len(shape.parameters) for shape in shapes])[:-1]
-
-    def evaluate(shapes: list[Shape]) -> tuple[float, Array, Array]:
-        expanded = [expand(shape, histogram.means) for shape in shapes]
-        total = sum((parts.sum(axis=0) for _, parts in expanded), np.full(len(counts), 1e-30))
-        scores = np.vstack([derivatives(s, *e) for s, e in zip(shapes, expanded, strict=True)])
-        scores /= total
-        parameters = np.concatenate([shape.parameters for shape in shapes])
-        pull = penalty @ parameters
-        value = counts @ np.log(total) - sum(map(rows_of, shapes)) - parameters @ pull / 2
-        gradient = scores @ counts - np.concatenate([s.chain[:, 0] @ s.table[0] for s in shapes])
-        return float(value), gradient - pull, (scores * counts) @ scores.T + penalty
-
-    value, gradient, information = evaluate(shapes)
-    sizes = np.concatenate([np.full(len(s.parameters), rows_of(s) + 1) for s in shapes])
-    damping, expected, iterations = 0.003, np.inf, 0
-    while iterations < steps:
-        step = np.linalg.solve(information + np.diag(damping * sizes + 0.1), gradient)
-        if (expected := float(step @ gradient) / 2) < _TOLERANCE:
-            break
-        moves = np.split(step / max(1.0, np.abs(step).max()), ends)
-        trial = [shape.moved(move) for shape, move in zip(shapes, moves, strict=True)]
-        outcome = evaluate(trial)
-        gain = outcome[0] - value
-        if gain > 0:
-            shapes, (value, gradient, information) = trial, outcome
-        damping = damping / 4 if gain > 0.25 * expected else max(damping * 8, 0.01)
-        iterations += 1
-    converged = expected < max(1.0, 1e-4 * histogram.size)
-    ending = Convergence(converged=converged, iterations=iterations, residual=expected)
-    return ShapeFit(shapes, value, ending)
-
-
-def _penalty(shapes: list[Shape], one_width: bool) -> Array:
-    """The prior precision of the parameters, which holds log widths to their mean."""
-
-    def centring(marks: Array) -> Array:
-        return np.asarray(np.diag(marks) - np.outer(marks, marks) / marks.sum())
-
-    marks = [1.0 * (np.arange(len(s.parameters))[::-1] < s.n_widths) for s in shapes]
-    if one_width:
-        return 1e7 * centring(np.concatenate(marks))
-    return np.asarray(_SIMILARITY * block_diag(*map(centring, marks)))
+def _quantiles(histogram: Histogram, levels: Array) -> Array:
+    shares = histogram.counts / histogram.size
+    return np.interp(levels, np.cumsum(shares) - shares / 2, histogram.means)

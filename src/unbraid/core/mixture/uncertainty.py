@@ -10,7 +10,7 @@ from scipy.special import entr, softmax, stdtrit
 from unbraid.arrays import Array, Indices
 from unbraid.core.mixture.estimate import GroupEstimate
 from unbraid.core.mixture.problem import Problem
-from unbraid.core.mixture.shapes import Shape, Slab, derivatives, expand, rows_of
+from unbraid.core.mixture.shapes import Shape, Smooth, derivatives, expand
 from unbraid.results.density import Density
 
 _Z = 1.96
@@ -48,7 +48,7 @@ def by_delta_method(estimate: GroupEstimate, problem: Problem, grids: Array) -> 
     dy = np.gradient(y)
     heights, slopes = zip(*(_sensitivity(shape, y) for shape in estimate.shapes), strict=True)
     covariance = np.linalg.inv(_information(heights, slopes, dy, _known_share(estimate, problem)))
-    rows = np.array([rows_of(shape) for shape in estimate.shapes])
+    rows = np.array([shape.rows for shape in estimate.shapes])
     of_rows = block_diag(*(slope @ dy for slope in slopes))
     of_weights = (of_rows - np.outer(rows / rows.sum(), of_rows.sum(axis=0))) / rows.sum()
     moments = (s @ (dy * (y - mean)) for s, mean in zip(slopes, estimate.means, strict=True))
@@ -80,9 +80,9 @@ def _sensitivity(shape: Shape, y: Array) -> tuple[Array, Array]:
     These include the next simplest changes of shape, which the data could not rule out.
     """
     z, parts = expand(shape, y)
-    if isinstance(shape, Slab):
-        place = np.linspace(-1, 1, len(parts))
-        unchosen = np.array([place**2, place**3]) @ parts
+    if isinstance(shape, Smooth):
+        place = 2 * (np.cumsum(shape.table[0]) - shape.table[0] / 2) / shape.rows - 1
+        unchosen = np.array([place**3, place**4]) @ parts
     else:
         unchosen = parts * z * (z * z - 3) / 3
     return parts.sum(axis=0), np.vstack([derivatives(shape, z, parts), unchosen])

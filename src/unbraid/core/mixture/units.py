@@ -45,8 +45,9 @@ class Units:
         np.maximum.at(of_group, unit, label[~alone])
         places = np.r_[unit, n_groups + np.arange(len(kinds))], np.r_[cell[~alone], kinds % n_cells]
         entries = np.r_[counts[~alone], np.ones(len(kinds))]
+        rows = csr_array((entries, places), shape=(n_groups + len(kinds), n_cells))
         return cls(
-            rows=csr_array((entries, places), shape=(n_groups + len(kinds), n_cells)),
+            rows=rows[:, np.repeat(np.arange(n_cells), cells.parts)] / cells.parts,
             repeats=np.r_[np.ones(n_groups), singles[kinds]],
             labels=np.r_[of_group, kinds // n_cells - 1],
             y=cells.histogram.means,

@@ -33,7 +33,7 @@ def estimate_mixture(
     count = count or rank_counts(valleys)[0].n_components
     smoothed = denoise.smooth(measure, delta)
     threshold = given.threshold or denoise.choose_threshold(
-        measure, smoothed, count, plausible(valleys)[: count - 1]
+        measure, smoothed, count, [valley.y for valley in plausible(valleys)[: count - 1]]
     )
     intervals = denoise.level_set(smoothed, threshold)
     if len(intervals) >= count:

@@ -1,0 +1,48 @@
+"""Atoms that are no ordinary part of a group: strays, and spikes."""
+
+import numpy as np
+from scipy.special import softmax, stdtrit
+
+from unbraid.arrays import Mask
+from unbraid.core.mixture.partition import heights, subset
+from unbraid.core.valleys import least_rows
+from unbraid.results.density import Density
+
+_MOST_STRAYS = 0.15  # As a share of the rows.
+
+
+def find_strays(density: Density, size: float) -> Mask:
+    """The atoms that describe no group: a lone far row, or a thin haze around all the others."""
+    rows = density.masses * size
+    solid = rows >= 2.5
+    apart = np.abs(density.atoms[:, None] - density.atoms[solid]) / density.sigmas[solid]
+    lone = ~solid & (apart > stdtrit(rows[solid] - 1, 1 - 1e-5)).all(axis=1)
+    strays = lone | _haze(density)
+    return np.asarray(strays & (density.masses[strays].sum() < _MOST_STRAYS))
+
+
+def find_spikes(density: Density, size: float) -> Mask:
+    """The atoms that stand far narrower and taller than the density beneath them."""
+    if len(density.atoms) == 1:
+        return np.zeros(1, dtype=bool)
+    others = heights(density)
+    np.fill_diagonal(others, -np.inf)
+    beneath = np.exp(softmax(others, axis=1) @ np.log(density.sigmas))
+    left, top, right = density.log_pdf(density.atoms + np.outer([-4, 0, 4], density.sigmas))
+    tall = top > np.maximum(left, right) + np.log(5)
+    many = density.masses * size >= 4 * least_rows(size)
+    return np.asarray(tall & many & (density.sigmas < beneath / 10))
+
+
+def _haze(density: Density) -> Mask:
+    """A heavy tail is a ladder of ever wider atoms. A haze stands clear of the ladder."""
+    heavy = density.masses > _MOST_STRAYS / 2
+    widest = density.sigmas[heavy | (density.masses == density.masses.max())].max()
+    for sigma in np.sort(density.sigmas):
+        if sigma < 4 * widest:
+            widest = max(widest, sigma)
+    wide = density.sigmas > widest
+    if not wide.any():
+        return wide
+    haze, rest = subset(density, wide), subset(density, ~wide)
+    return wide & bool(haze.sd > 3 * rest.sd and abs(haze.mean - rest.mean) < 1.5 * haze.sd)
