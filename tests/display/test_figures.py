@@ -52,6 +52,11 @@ def test_a_thinned_preview_says_so(curves):
     assert curves(n_rows=5000).plot().axes[0].get_title("right") == "dots: a sample of 200 rows"
 
 
+def test_a_picture_names_the_warnings(curves):
+    fit = curves(warnings=[{"code": "not_separated", "message": "Take care."}] * 2)
+    assert fit.plot().axes[0].get_title("left") == "Warnings: not separated"
+
+
 def test_known_labels_and_counts_shape_the_dots(curves):
     fit = curves(names=["up", "down"])
     figure = fit.plot([5, 5, 1], [5, 5, 1], label=["down", "down", "up"], sample_weight=[1, 3, 0])

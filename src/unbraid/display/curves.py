@@ -111,16 +111,23 @@ def _draw_bands(axes: Axes, fit: RegressionFit) -> list[Artist]:
     return [Patch(color=FAINT, label="95% joint band" if is_simultaneous else "95% band")]
 
 
+def _unsure_meetings(fit: RegressionFit) -> list[tuple[float, float, float]]:
+    """The x, y and confidence of each."""
+    return [
+        (place([m.x])[0], fit.predict([m.x])[0, m.components].mean(), m.confidence)
+        for m in fit.meetings
+        if m.confidence < SURE
+    ]
+
+
 def _mark_unsure_meetings(axes: Axes, fit: RegressionFit) -> list[Artist]:
-    unsure = [meeting for meeting in fit.meetings if meeting.confidence < SURE]
-    if not unsure:
+    if not (unsure := _unsure_meetings(fit)):
         return []
-    x = place([meeting.x for meeting in unsure])
-    y = [fit.predict([meeting.x])[0, meeting.components].mean() for meeting in unsure]
+    x, y, _ = zip(*unsure, strict=True)
     ring = {"color": INK, "marker": "o", "mfc": "none", "mew": 1.4, "ls": ""}
     axes.add_line(Line2D(x, y, ms=24, zorder=5)).set(**ring)
-    for meeting, point in zip(unsure, zip(x, y, strict=True), strict=True):
-        text = f"{meeting.confidence:.0%} sure"
+    for across, up, confidence in unsure:
+        text, point = f"{confidence:.0%} sure", (across, up)
         note = axes.annotate(text, point, (0, 17), textcoords="offset points", ha="center")
         note.set(size=8, color=INK, path_effects=style.HALO, zorder=7, in_layout=False)
     key = Line2D([], [], ms=10, label="unsure crossing")
@@ -129,16 +136,16 @@ def _mark_unsure_meetings(axes: Axes, fit: RegressionFit) -> list[Artist]:
 
 
 def _number_curves(axes: Axes, fit: RegressionFit) -> None:
-    """Put each curve's number where it is farthest from the other curves and their numbers."""
+    """Put each curve's number where it is farthest from the other curves and marks."""
     grid, has_data = place(fit.grid), _has_data(fit)
-    across = (grid - grid[0]) / np.ptp(grid)
-    up = fit.curves / np.ptp(axes.get_ylim())
-    taken: list[tuple[float, float]] = []
+    width, height = np.ptp(grid), np.ptp(axes.get_ylim())
+    across, up = (grid - grid[0]) / width, fit.curves / height
+    taken = [((x - grid[0]) / width, y / height) for x, y, _ in _unsure_meetings(fit)]
     for k in range(fit.n_components):
         gaps = np.where(has_data, np.abs(up - up[:, [k]]), np.inf)
         room = np.delete(gaps, k, axis=1).min(axis=1, initial=0.25)
         for other_x, other_y in taken:
-            room = np.minimum(room, np.hypot(across - other_x, up[:, k] - other_y) / 2)
+            room = np.minimum(room, np.hypot(across - other_x, up[:, k] - other_y) / 3)
         own = np.flatnonzero(has_data[:, k])
         own = own[len(own) // 12 : len(own) - len(own) // 12]
         best = own[np.argmax(room[own] + 1e-3 * across[own])]
@@ -160,9 +167,9 @@ def _draw_noise(axes: Axes, fit: RegressionFit) -> None:
             band = axes.fill_between(distances, table.lower[:, k] * unit, table.upper[:, k] * unit)
             band.set(color=colour, alpha=0.2, linewidth=0)
     tails = np.array([noise.quantile(np.array([0.005, 0.995])) for noise in fit.noises])
-    peaks = table.values.max(axis=0) * units
+    peaks = (table.values if table.upper is None else table.upper).max(axis=0) * units
     axes.set_xlim(style.padded(tails / units[:, None], 0.1))
-    axes.set_ylim(0, 1.2 * min(peaks.max(), 8 * peaks.min()))  # A spike may leave the panel.
+    axes.set_ylim(0, 1.05 * min(peaks.max(), 8 * peaks.min()))  # A spike may leave the panel.
     axes.set_yticks([])
 
 

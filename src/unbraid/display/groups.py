@@ -46,7 +46,8 @@ def _draw_densities(axes: Axes, fit: MixtureFit, bars: Array) -> list[Artist]:
     """Each density is scaled by its weight, so that together they should follow the bars."""
     table = fit.densities
     heights = table.values * fit.weights
-    ceiling = min(max(bars.max(), heights.max()), 2 * bars.max() or np.inf)  # A spike may leave.
+    tallest = (heights if table.upper is None else table.upper * fit.weights).max()
+    ceiling = min(max(bars.max(), tallest), 2 * bars.max() or np.inf)  # A spike may leave.
     axes.set_ylim(0, 1.14 * ceiling)
     keys: list[Artist] = [
         axes.stairs(bars, fit.preview.edges, fill=True, color=FAINT, label="rows")
@@ -55,11 +56,11 @@ def _draw_densities(axes: Axes, fit: MixtureFit, bars: Array) -> list[Artist]:
         axes.plot(y, heights[:, k], color=COLOURS[k], lw=2, zorder=4)
         if table.lower is not None and table.upper is not None:
             band = axes.fill_between(y, weight * table.lower[:, k], weight * table.upper[:, k])
-            band.set(color=COLOURS[k], alpha=0.25, linewidth=0)
+            band.set(color=COLOURS[k], alpha=0.18, linewidth=0)
         peak = heights[:, k].argmax()
         style.add_badge(axes, k, y[peak], min(heights[peak, k], ceiling), lift=13)
     if table.lower is not None:
-        keys.append(Patch(color=COLOURS[0], alpha=0.25, lw=0, label="95% band"))
+        keys.append(Patch(color=COLOURS[0], alpha=0.18, lw=0, label="95% band"))
     if fit.n_components > 1:
         y = _points(axes, fit)
         total = fit.component_pdf(y) @ fit.weights

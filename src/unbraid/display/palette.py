@@ -9,3 +9,4 @@ MARKERS = ("o", "s", "D", "P", "*", "p", "h", "X", "d", "H", "8", ".")
 INK = "#1f2933"
 MUTED = "#616e7c"
 FAINT = "#d9dee3"
+CAUTION = "#9a5b00"

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from unbraid.arrays import Array
-from unbraid.display.palette import COLOURS, FAINT, INK, MUTED
+from unbraid.display.palette import CAUTION, COLOURS, FAINT, INK, MUTED
 from unbraid.display.summary import headline
 from unbraid.display.wording import component_name, percent, plain
 from unbraid.results.fit import Fit
@@ -31,6 +31,10 @@ def dress(axes: Axes, x_name: str = "", y_name: str = "", title: str = "") -> No
 
 
 def add_title(figure: Figure, fit: Fit) -> None:
+    """A picture travels without its summary, so it names the warnings too."""
+    if codes := dict.fromkeys(warning.code.replace("_", " ") for warning in fit.warnings):
+        note = plain(f"Warnings: {', '.join(codes)}", 85)
+        figure.axes[0].set_title(note, loc="left", color=CAUTION, size=9, y=1, **LITERAL)
     title = headline(fit)
     size = min(13, 860 / len(title))
     figure.suptitle(title, x=0.01, ha="left", color=INK, size=size, weight="bold", **LITERAL)

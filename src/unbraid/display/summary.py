@@ -135,8 +135,8 @@ def _group_findings(fit: MixtureFit) -> Iterator[str]:
         yield f"At {number(cut.y, scale)}, group {cut.above} takes over from group {cut.below}."
     if closest := fit.separation:
         overlap = f"{closest.overlap:.0%}" if closest.overlap >= 0.01 else "under 1%"
-        pair = "groups" if fit.n_components == 2 else "closest two groups"
-        yield f"The {pair} lie {number(closest.gap)} apart and overlap by {overlap}."
+        pair = "groups" if fit.n_components == 2 else "two groups that overlap most"
+        yield f"The {pair} have means {number(closest.gap)} apart; their overlap is {overlap}."
 
 
 def _choice(fit: Fit, noun: str) -> Iterator[str]:
