@@ -49,7 +49,7 @@ def _fits(rows: int) -> Works:
     for model, fit in {"curves": curves, "mixture": groups}.items():
         yield model, fit
         yield f"{model}, the paper's method", partial(fit, method="minimum_distance")
-        yield f"{model}, bootstrap of 200", partial(fit, bootstrap=200)
+        yield f"{model}, bootstrap of 50", partial(fit, bootstrap=50)
     varying = VARYING.columns(rows)
     yield "curves, varying weights and spread", partial(unbraid.fit_regression, *varying, 2)
     yield (
@@ -66,6 +66,7 @@ def _uses(rows: int) -> Works:
     values = GROUPS["skewed"].sample(rows)
     fit, mixture = unbraid.fit_regression(x, y, 2), unbraid.fit_mixture(values, 2)
     table, request = pa.table({"x": x, "y": y}), requests.PredictRequest()
+    fit.image("png")  # Matplotlib loads here, not in a timed call.
     yield "`predict`", partial(fit.predict, x)
     yield "`band`", partial(fit.band, x)
     yield "`predict_proba`", partial(fit.predict_proba, x, y)
@@ -110,6 +111,7 @@ def _remote(folder: Path, rows: int) -> Works:
     with Server(folder, workers=1) as server, Client(server.url) as client:
         job = client.submit(x=x, y=y, n_components=2)
         client.wait(job)
+        client.download(job, "plot.png", folder / "plot.png")  # Loads Matplotlib there.
         yield "curves through the client", partial(client.fit_regression, x, y, 2)
         for output in ("rows.csv", "report.html"):
             yield f"download {output}", partial(client.download, job, output, folder / output)

@@ -37,8 +37,8 @@ def _lines(quick: bool) -> Iterator[Line]:
     if quick:
         curves, groups = curves[:1], groups[1:2]
     yield _line("curves", 20_000, "flexmix", 10, [partial(_race_curves, m) for m in curves])
-    if not quick:
-        yield _line("curves", 10**6, "flexmix", 100, [partial(_race_curves, m) for m in curves[:2]])
+    if not quick:  # flexmix takes minutes here, so one model stands for all.
+        yield _line("curves", 10**6, "flexmix", 100, [partial(_race_curves, curves[0])])
     for rows, name, target, peer in (
         (5_000, "mclust", 20, peers.mclust),
         (100_000, "mixsqp", 100, peers.mixsqp),

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
+NAMES = ["chromium", "chromium-browser", "google-chrome"]
+CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 QUIET += ["--disable-gpu", "--disable-sync", "--no-first-run"]
 EXAMPLE = Path(__file__).parents[2] / "examples" / "crossing.csv"
