@@ -43,7 +43,7 @@ def repeated_rows(rows: float) -> FitWarning:
 def uncertain_count(chosen: int, other: int) -> FitWarning:
     return FitWarning(
         code="uncertain_count",
-        message=f"{other} component(s) explain the data nearly as well as the {chosen} chosen. "
+        message=f"The data are explained nearly as well by {other} components as by {chosen}. "
         "There may be groups that overlap too much to tell apart; give the number if you know it.",
     )
 

@@ -39,7 +39,7 @@ def _by_likelihood(
 
     def refit(rows: Rows) -> tuple[Array, Array]:
         problem = replace(state.problem, rows=rows, tick=lambda: None)
-        refitted = climb(State(problem, state.model), 3, tolerance=0.2)
+        refitted = climb(State(problem, state.model), 2)
         heights = on_grid(refitted, frame.standard_x(estimate.grid))[0]
         return frame.original_y(heights.T), refitted.model.weights
 

@@ -1,8 +1,9 @@
 """The paper's assumptions, checked on the data for the estimate of either method."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.special import expit
@@ -16,7 +17,8 @@ from unbraid.core.regression.swaps import exchanged
 from unbraid.core.warnings import overlap
 from unbraid.results.diagnostics import Meeting, Separation
 
-_MEET, _PART = 1.5, 2.5  # Gaps, in noise standard deviations.
+# Gaps, in noise standard deviations, at which curves meet and part; less if the gap is well known.
+_MEET, _PART, _SHARP_PART = 1.3, 2.5, 1.8
 _DECISIVE = 12.0  # Log odds.
 
 
@@ -48,11 +50,15 @@ class Checks:
         """(K, 2) the range of x in which each curve has data."""
         grid, at = self.estimate.grid, self.at_rows
         ends = np.tile([grid[0], grid[-1]], (len(self.weights), 1))
-        for k in np.flatnonzero([self.estimate.settings.varying_weights] * len(ends)):
-            share = self._on_rows(self.weights[[k]])[0]
+        for k, share in enumerate(self._on_rows(self.weights)):
             likely = (at.membership[k] > 0.5) | (share > 0.5 * self.estimate.weights[k])
-            x = self.frame.original_x(self.rows.x[likely & (at.membership[k] > 0.05)])
-            ends[k] = x[[0, -1]] if len(x) else ends[k]
+            own = np.flatnonzero(likely & (at.membership[k] > 0.05))
+            if len(own):
+                # An end is cut off only if the curve's overall weight would have put rows there.
+                beyond = self.rows.counts[: own[0]].sum(), self.rows.counts[own[-1] + 1 :].sum()
+                cut = np.multiply(beyond, self.estimate.weights[k]) > 5
+                cut |= bool(self.estimate.settings.varying_weights)
+                ends[k, cut] = self.frame.original_x(self.rows.x[own[[0, -1]]])[cut]
         slack = 1e-9 * np.ptp(grid)  # Rounding must not put a row outside its own curve's range.
         return np.asarray(np.clip(ends + np.array([-slack, slack]), grid[0], grid[-1]))
 
@@ -85,31 +91,38 @@ class Checks:
         return found
 
     def meetings(self) -> list[Meeting]:
-        grid, found = self.estimate.grid, []
-        for j, k in combinations(range(len(self.weights)), 2):
-            gaps, sds, _ = self._gaps(j, k)
-            ratios, together = np.abs(gaps) / sds, self._together(j, k)
-            ratios[1:][gaps[1:] * gaps[:-1] < 0] = 0
-            apart = np.flatnonzero((ratios > _PART) & together)
-            for start, end in zip(apart[:-1], apart[1:], strict=True):  # noqa: RUF007
-                if end > start + 1 and ratios[start:end].min() < _MEET:
-                    closest = start + int(ratios[start:end].argmin())
-                    odds = self._odds_from_shape(j, k, slice(start, end + 1))
-                    if odds < _DECISIVE:
-                        odds += self._odds_from_rows(j, k, self._grid[closest])
-                    for pair, x, against in self.estimate.close_calls:
-                        if pair == {j, k} and grid[start] <= x <= grid[end]:
-                            odds = min(odds, against)
-                    meeting = Meeting(
-                        components=(j, k),
-                        x=grid[closest],
-                        start=grid[start],
-                        end=grid[end],
-                        kind="cross" if gaps[start] * gaps[end] < 0 else "touch",
-                        confidence=expit(max(odds, 0)),
-                    )
-                    found.append(meeting)
-        return sorted(found, key=lambda meeting: meeting.x)
+        pairs = combinations(range(len(self.weights)), 2)
+        return sorted((m for pair in pairs for m in self._meetings(*pair)), key=lambda m: m.x)
+
+    def _meetings(self, j: int, k: int) -> Iterator[Meeting]:
+        grid, (gaps, sds, errors) = self.estimate.grid, self._gaps(j, k)
+        ratios, together = np.abs(gaps) / sds, np.flatnonzero(self._together(j, k))
+        ratios[1:][gaps[1:] * gaps[:-1] < 0] = 0
+        is_sharp = (errors > 0) & (np.abs(gaps) > 6 * errors)
+        apart = together[(ratios > np.where(is_sharp, _SHARP_PART, _PART))[together]]
+        if len(apart):  # Curves that cross near an end need not part as far again.
+            ends = together[[0, -1]]
+            crossed = (gaps[ends] * gaps[apart[[0, -1]]] < 0) & (
+                np.abs(gaps[ends]) > 3 * errors[ends]
+            )
+            apart = np.union1d(apart, ends[crossed & (ratios[ends] > 0.7)])
+        for start, end in pairwise(apart):
+            if end > start + 1 and ratios[start:end].min() < _MEET:
+                closest = start + int(ratios[start:end].argmin())
+                odds = self._odds_from_shape(j, k, slice(start, end + 1))
+                if odds < _DECISIVE:
+                    odds += self._odds_from_rows(j, k, self._grid[closest])
+                for pair, x, against in self.estimate.close_calls:
+                    if pair == {j, k} and grid[start] <= x <= grid[end]:
+                        odds = min(odds, against)
+                yield Meeting(
+                    components=(j, k),
+                    x=grid[closest],
+                    start=grid[start],
+                    end=grid[end],
+                    kind="cross" if gaps[start] * gaps[end] < 0 else "touch",
+                    confidence=expit(max(odds, 0)),
+                )
 
     def _odds_from_shape(self, j: int, k: int, stretch: slice) -> float:
         """Transversality: log odds against any point where heights and slopes both agree."""

@@ -14,11 +14,16 @@ _MOST_STRAYS = 0.25
 _LONGEST_LEAP = 4.0
 
 
-def begin(problem: Problem, membership: Array, sigma: float, parts: Parts) -> State:
-    """A Gaussian model of the rows as `membership` (K, n) divides them."""
+def begin(
+    problem: Problem, membership: Array, sigma: float, parts: Parts, trust: Array | float = 1.0
+) -> State:
+    """A Gaussian model of the rows as `membership` (K, n) divides them.
+
+    `trust` scales each row's say in each curve.
+    """
     rows, count = problem.rows, len(membership)
     mass = membership * rows.counts
-    weights = mass / sigma**2
+    weights = mass * (trust / sigma**2)
     quadratic = Quadratic(problem.fine.gram(weights), problem.fine.project(weights * rows.y))
     curves = Smooth.flat(problem.curve_root, np.zeros(count)).fitted(quadratic, tune=True)
     residuals = rows.y - problem.fine.evaluate(curves.coefficients)
@@ -53,8 +58,17 @@ def with_parts(problem: Problem, model: Model, parts: Parts) -> Model:
     )
 
 
-def climb(state: State, rounds: int, tolerance: float = 0.5, rival: float = -np.inf) -> State:
-    """The best state of up to `rounds` rounds. Gives up early if it will not overtake `rival`."""
+def climb(
+    state: State,
+    rounds: int,
+    tolerance: float = 0.5,
+    rival: float = -np.inf,
+    first_hope: float = np.inf,
+) -> State:
+    """The best state of up to `rounds` rounds. Gives up early if it will not overtake `rival`.
+
+    `first_hope` is the most that it may still gain after the first round.
+    """
     best = None
     for done in range(1, rounds + 1):
         state.problem.tick()
@@ -62,9 +76,17 @@ def climb(state: State, rounds: int, tolerance: float = 0.5, rival: float = -np.
         state = advance(_extrapolate(state, first, advance(first, tune=False)), tune=False)
         gain = np.inf if best is None else state.objective - best.objective
         best = state if best is None or gain > 0 else best
-        if gain < tolerance or best.score + gain * min(rounds - done, 3) < rival:
+        hope = first_hope if done == 1 else gain * min(rounds - done, 3)
+        if gain < tolerance or best.score + hope < rival:
             break
     return best or state
+
+
+def challenge(state: State, model: Model, patient: bool = False) -> State:
+    """A short climb from `model`, which ends at once if it lags far behind `state`, unless `patient`."""
+    patient = patient or model.parts != Parts()
+    hope = np.inf if patient else 10 + 0.004 * state.problem.rows.size
+    return climb(State(state.problem, model), 4, rival=state.score - 5, first_hope=hope)
 
 
 def advance(state: State, tune: bool) -> State:
@@ -100,7 +122,10 @@ def refit_noise(state: State, start: Noise | None) -> Noise:
     pool, floor = not model.parts.separate_noise, state.problem.floor
     if start is not None and start.is_gaussian:
         return fit_gaussian(at.residuals, at.mass, model.curves.freedom, floor, pool)
-    return fit_shape(at.residuals, at.mass, model.curves.freedom, floor, pool, start)
+    # Atoms at the least σ could still ripple in step with the rounding, which many rows reward.
+    ripple = np.sqrt(np.log(state.problem.rows.size + 100) / 20) * 2 * state.problem.frame.floor
+    mass, freedom = at.mass / state.design_effect, model.curves.freedom / state.design_effect
+    return fit_shape(at.residuals, mass, freedom, max(floor, ripple), pool, start)
 
 
 def reshape(state: State) -> State:

@@ -92,7 +92,7 @@ def _charge(state: State) -> float:
     at, model, size = state.at_rows, state.model, state.problem.rows.size
     charge = (MARGIN + 0.005 * size) * model.count
     for j, k in combinations(range(model.count), 2):
-        gaps = 2 * np.abs(at.heights[j] - at.heights[k]) / (state.sds[j] + state.sds[k])
+        gaps = state.gaps(j, k)
         rows = at.mass[[j, k][int(model.weights[k] < model.weights[j])]] + 1e-12
         parting = np.quantile(gaps, 0.9, weights=rows, method="inverted_cdf")
         charge += (20 + 0.03 * size) * np.clip((2.5 - parting) / 1.5, 0, 1)

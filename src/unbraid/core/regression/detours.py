@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
 from unbraid.arrays import Array, Indices
-from unbraid.core.regression.climb import climb, curve_terms
+from unbraid.core.regression.climb import challenge, curve_terms
 from unbraid.core.regression.model import State
 from unbraid.core.regression.smooth import Quadratic
 
@@ -19,33 +19,45 @@ _NEAR = 3.5
 
 
 def detours(state: State) -> Iterator[State]:
-    """Refitted models that take another route somewhere, the likeliest gains first."""
-    yield from _bridges(state)
-    for heights in _shifts(state):
-        yield _through(state, heights, np.ones_like(heights))
+    """Refitted models that take another route somewhere."""
+    for heights in chain.from_iterable(
+        route(state) for route in (_without_spikes, _bridges, _shifts)
+    ):
+        design, at = state.problem.fine, state.at_rows
+        weights = curve_terms(state)[0].mean(axis=1, keepdims=True) * np.ones_like(at.heights)
+        quadratic = Quadratic(design.gram(weights), design.project(weights * heights))
+        model = replace(state.model, curves=state.model.curves.fitted(quadratic, tune=True))
+        yield challenge(state, model)
 
 
-def _through(state: State, heights: Array, trust: Array) -> State:
-    """Climb from smooth curves through `heights`, (K, n), where they are trusted."""
-    design, information = state.problem.fine, curve_terms(state)[0].mean(axis=1, keepdims=True)
-    weights = information * trust
-    quadratic = Quadratic(design.gram(weights), design.project(weights * heights))
-    curves = state.model.curves.fitted(quadratic, tune=True)
-    return climb(State(state.problem, replace(state.model, curves=curves)), 2, rival=state.score)
-
-
-def _bridges(state: State) -> Iterator[State]:
-    """Cut out a spike: a stretch where a curve bends far more than it does elsewhere."""
+def _without_spikes(state: State) -> list[Array]:
+    """Heights with a spike cut out: a stretch where a curve bends far more than elsewhere."""
     sites, x = state.problem.fine.basis.sites, state.problem.rows.x
-    at, model = state.at_rows, state.model
+    at, model, found = state.at_rows, state.model, []
     bends = np.abs(np.diff(model.curves.coefficients, 2))
-    usual = np.maximum(6 * np.median(bends, axis=1), 1.5 * model.noise.sds)
+    usual = np.maximum(5 * np.median(bends, axis=1), 1.2 * state.sds.mean(axis=1))
     for k in np.flatnonzero(bends.max(axis=1) > usual):
-        sharp = np.flatnonzero(bends[k] > max(0.25 * bends[k].max(), 0.5 * usual[k]))
-        sharp = sharp[np.abs(sharp - bends[k].argmax()) < len(sites) / 3]
-        trust = np.ones_like(at.heights)
-        trust[k, (sites[sharp[0]] <= x) & (x <= sites[sharp[-1] + 2])] = 0
-        yield _through(state, at.heights, trust)
+        sharp = bends[k] > max(0.2 * bends[k].max(), 0.5 * usual[k])
+        near = np.convolve(sharp, np.ones(3))
+        kept = (np.interp(x, sites, near) == 0) & (state.telling[k] > 0.3)
+        if kept.sum() > 1:
+            found.append(at.heights.copy())
+            found[-1][k] = np.interp(x, x[kept], at.heights[k, kept])
+    return found
+
+
+def _bridges(state: State) -> list[Array]:
+    """Heights with one curve drawn through the rows that are clearly its own, and no others.
+
+    A light curve can follow a heavier one for a stretch, where nothing pulls it back.
+    """
+    design, at, curves = state.problem.fine, state.at_rows, state.model.curves
+    information, pull = (terms * state.telling**6 for terms in curve_terms(state))
+    quadratic = Quadratic(design.gram(information), design.project(pull + information * at.heights))
+    bridged = design.evaluate(curves.fitted(quadratic, tune=True).coefficients)
+    moved = np.quantile(np.abs(bridged - at.heights) / state.sds, 0.98, axis=1)
+    which = np.arange(len(moved))[:, None]
+    return [np.where(which == k, bridged, at.heights) for k in np.argsort(-moved) if moved[k] > 1]
 
 
 def _shifts(state: State) -> list[Array]:

@@ -99,7 +99,7 @@ def _on_all_rows(state: State, rows: Rows, allowed: Allowed, progress: Progress)
     size = max(state.problem.size, int(6 * np.log10(rows.size) + 16))
     problem = replace(state.problem, rows=rows, size=size, tick=lambda: progress("refining", 0.6))
     state = widened(climb(reshape(climb(moved(state, problem), 1)), 1))
-    return add_parts(untangle(state, patience=1), allowed)
+    return add_parts(untangle(state, least=-3), allowed)
 
 
 def on_grid(state: State, grid: Array) -> tuple[Array, Array, Array]:
@@ -146,7 +146,7 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
     variances = Tuning.of(information.of_each_curve(), model.curves.shapes).upper
     covariance = information.covariance(scaled(model.curves.shapes, variances))
     blocks = np.array([covariance[k * size :, k * size :][:size, :size] for k in range(count)])
-    basis = Design(state.problem.fine.basis, grid).matrix.toarray()
+    basis = state.problem.fine.basis.at(grid).T
     heights, slopes = (
         np.maximum(np.sum(b @ blocks * b, axis=2), 0)
         for b in (basis, np.gradient(basis, grid, axis=0))
@@ -157,6 +157,7 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
         sure_rows, spare = np.full(count, sure_rows.sum()), np.full(count, spare.sum())
     # A curve is the noise's mean, which is known less well than the place of its sharpest edge.
     level = np.maximum(model.noise.sds**2 - 1 / information.per_row, 0) / (sure_rows + 1)
+    level += model.noise.sds**2 * (state.design_effect - 1) / (at.mass.sum(axis=1) + 1)
     heights += level[:, None] * spread**2
 
     weights = model.weights
@@ -168,5 +169,5 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
         weight_intervals=expit(logit(weights)[:, None] + np.outer(half, [-1, 1])),
         slope_errors=np.sqrt(slopes).T * frame.y_scale / (frame.x_high - frame.x_low),
         freedom=np.maximum(spare, 2),
-        noise_rows=np.maximum(sure_rows, 2),
+        noise_rows=np.maximum(sure_rows / state.design_effect, 2),
     )

@@ -4,9 +4,10 @@ p(y | x) = (1 − ε) Σ λ_k(x) f_k((y − m_k(x)) / s_k(x)) / s_k(x) + ε b(y)
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 
@@ -138,6 +139,7 @@ class State:
     problem: Problem
     model: Model
     like: "State | None" = None  # A state whose view of the rows stands in for this one's.
+    memo: dict[object, Any] = field(default_factory=dict)  # What has been tried from here.
 
     @cached_property
     def at_rows(self) -> Expectation:
@@ -170,11 +172,37 @@ class State:
         model, size = self.model, self.problem.rows.size
         charge = model.curves.occam + model.noise.cost(size)
         charge += (model.count - 1) * 0.5 * np.log(size) - np.log(model.weights).sum()
+        # A curve with next to no rows costs little else, yet is no answer.
+        charge += 25 * np.maximum(1 - model.weights / (0.01 + 4 / size), 0).sum()
         if model.log_weights is not None:
             charge += model.log_weights.occam_of_variation(relative=True)
         if model.log_spread is not None:
             charge += model.log_spread.occam_of_variation()
         return float(self.log_likelihood - charge)
+
+    def gaps(self, j: int, k: int) -> Array:
+        """(n,) the distance between two curves, in noise standard deviations."""
+        heights = self.at_rows.heights
+        return np.asarray(2 * np.abs(heights[j] - heights[k]) / (self.sds[j] + self.sds[k]))
+
+    @cached_property
+    def telling(self) -> Array:
+        """(K, n) about how much y reveals of whether a row is on a curve: 0 where another meets it."""
+        nearest = np.full(self.sds.shape, 10.0)
+        for pair in combinations(range(self.model.count), 2):
+            nearest[list(pair)] = np.minimum(nearest[list(pair)], self.gaps(*pair))
+        return decisiveness(nearest)
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many rows tell as much as one independent row, where a group's residuals agree."""
+        rows, at = self.problem.rows, self.at_rows
+        if rows.group is None:
+            return 1.0
+        z = (at.membership * (at.residuals / self.model.noise.sds[:, None])).sum(axis=0)
+        z -= rows.counts @ z / rows.size
+        sums = np.bincount(rows.group, rows.counts * z)
+        return max(float(sums @ sums / (rows.counts @ z**2 + 1e-12)), 1.0)
 
     @cached_property
     def purity(self) -> Array:
@@ -208,6 +236,11 @@ class State:
     def objective(self) -> float:
         """What a climb raises."""
         return self.score - self.confusion
+
+
+def decisiveness(gaps: Array) -> Array:
+    """About the share of a row's label that y reveals, at gaps in noise standard deviations."""
+    return np.asarray(1 - np.exp(-(np.minimum(gaps, 10) ** 2) / 5))
 
 
 def _memberships(rows: Rows, density: Array, weights: Array, stray: Array) -> tuple[Array, float]:

@@ -73,8 +73,9 @@ def signals(state: State, allowed: Allowed) -> list[str]:
     """The parts that are off but look as if they would pay, strongest first."""
     tests = dict(zip(_NAMES, (noise_test, _weight_test, _spread_test), strict=True))
     off = [name for name in _NAMES if allowed.may_add(state, name)]
+    least = MARGIN + 1e-4 * state.problem.rows.size  # Millions of rows detect what does not matter.
     gains = {name: tests[name](state) for name in off}
-    return sorted((name for name in off if gains[name] > MARGIN), key=lambda name: -gains[name])
+    return sorted((name for name in off if gains[name] > least), key=lambda name: -gains[name])
 
 
 def add_parts(state: State, allowed: Allowed) -> State:

@@ -1,5 +1,6 @@
 """From an estimate to the result: heaviest first, checked, and in the caller's terms."""
 
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
@@ -19,7 +20,8 @@ from unbraid.results.diagnostics import FitWarning, Meeting, Separation
 from unbraid.results.record import Record
 from unbraid.results.regression import RegressionFit, RowPreview
 
-SURE = 0.95  # A meeting with less confidence than this is reported as ambiguous.
+Pair = tuple[int, int]
+_SURE = 0.95  # A meeting with less confidence than this is reported as ambiguous.
 _PREVIEW_ROWS, _PREVIEW_STEPS = 2000, 1000
 _R = TypeVar("_R", bound=Record)
 
@@ -33,13 +35,15 @@ def regression_fit(
     if rows.label is not None:
         rows = replace(rows, label=np.r_[np.argsort(order), -1][rows.label])
     checks, axis = Checks(estimate, frame, rows), _Axis(sample.x_is_time, frame)
-    separations, meetings = checks.separations(), checks.meetings()
-    at = checks.at_rows
-    strays = (
-        sample.size - rows.size - rows.repeats + rows.counts @ (at.membership.sum(axis=0) < 0.5)
-    )
-    notes = _doubts(estimate, separations, meetings, rows, axis)
-    notes += [] if estimate.convergence.converged else [warnings.not_converged()]
+    separations = checks.separations()
+    blurred = _blurred(checks, separations)
+    meetings = [
+        meeting.model_copy(update={"confidence": 0.5}) if meeting.components in blurred else meeting
+        for meeting in checks.meetings()
+    ]
+    strays = rows.counts @ (checks.at_rows.membership.sum(axis=0) < 0.5)
+    strays += sample.size - rows.size - rows.repeats
+    notes = list(_doubts(estimate, blurred, meetings, axis))
     notes += [warnings.outliers(strays)] if strays >= 0.5 else []
     notes += [warnings.repeated_rows(rows.repeats)] if rows.repeats else []
     notes += [warnings.missing_values(sample.dropped)] if sample.dropped else []
@@ -93,7 +97,8 @@ class _Axis:
 
     def text(self, x: Any) -> str:
         if self.is_time:
-            return str(np.datetime_as_string(to_dates(x), "D" if self.span > 4e6 else "s"))
+            unit = "D" if self.span > 4e6 else "m" if self.span > 3600 else "s"
+            return str(to_dates(x).astype(f"datetime64[{unit}]")).replace("T", " ")
         return f"x = {round(x, 2 - int(np.floor(np.log10(self.span)))):.12g}"
 
 
@@ -118,37 +123,35 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
     )
 
 
+def _blurred(checks: Checks, separations: dict[Pair, Separation]) -> list[Pair]:
+    """The pairs that the data cannot tell apart. Enough known labels can."""
+    label, needless = checks.rows.label, checks.estimate.needless_pair
+    known = (
+        []
+        if label is None
+        else np.flatnonzero(np.bincount(label + 1, checks.rows.counts)[1:] >= 20)
+    )
+    overlapping = (pair for pair, s in separations.items() if s.overlap > warnings.MOST_OVERLAP)
+    pairs = {pair for pair in overlapping if not set(pair) <= set(known)}
+    return sorted(pairs | {needless} if needless else pairs)
+
+
 def _doubts(
-    estimate: CurveEstimate,
-    separations: dict[tuple[int, int], Separation],
-    meetings: list[Meeting],
-    rows: Rows,
-    axis: _Axis,
-) -> list[FitWarning]:
-    """A warning for each pair of curves that is a guess, as a whole or through a meeting."""
-    labelled = (
-        set() if rows.label is None else set(np.flatnonzero(np.bincount(rows.label + 1)[1:] >= 20))
-    )
-    blurred = [
-        pair
-        for pair, separation in separations.items()
-        if separation.overlap > warnings.MOST_OVERLAP and not labelled.issuperset(pair)
-    ]
-    count, notes = len(estimate.weights), []
+    estimate: CurveEstimate, blurred: list[Pair], meetings: list[Meeting], axis: _Axis
+) -> Iterator[FitWarning]:
+    """A warning for each thing in the estimate that is a guess."""
+    count = len(estimate.weights)
     if estimate.needless_pair:
-        notes.append(warnings.fewer_components(count))
-        blurred = sorted({*blurred, estimate.needless_pair})
+        yield warnings.fewer_components(count)
     if estimate.rival_count:
-        notes.append(warnings.uncertain_count(count, estimate.rival_count))
-    unsure: dict[tuple[int, int], list[str]] = {}
-    for meeting in meetings:
-        if meeting.confidence < SURE and meeting.components not in blurred:
-            unsure.setdefault(meeting.components, []).append(axis.text(meeting.x))
-    return (
-        notes
-        + [warnings.not_separated(*pair) for pair in blurred]
-        + [warnings.ambiguous_labels(*pair, places) for pair, places in unsure.items()]
-    )
+        yield warnings.uncertain_count(count, estimate.rival_count)
+    yield from (warnings.not_separated(*pair) for pair in blurred)
+    unsure = [m for m in meetings if m.confidence < _SURE and m.components not in blurred]
+    for pair in sorted({meeting.components for meeting in unsure}):
+        places = [axis.text(meeting.x) for meeting in unsure if meeting.components == pair]
+        yield warnings.ambiguous_labels(*pair, places)
+    if not estimate.convergence.converged:
+        yield warnings.not_converged()
 
 
 def _density_table(estimate: CurveEstimate, points: int) -> DensityTable:

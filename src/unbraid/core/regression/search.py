@@ -18,7 +18,6 @@ from unbraid.core.regression.parts import (
     switched,
 )
 from unbraid.core.regression.smooth import Smooth
-from unbraid.core.regression.splines import Design
 from unbraid.core.regression.starts import Start, main_start, other_starts
 from unbraid.core.regression.swaps import merit, untangle
 
@@ -31,7 +30,7 @@ _FEW_ROWS = 150  # Per curve: so few that windows mislead and score tests miss m
 
 def sketch(problem: Problem, start: Start, allowed: Allowed, rival: float = -np.inf) -> State:
     """From a start to noise of any shape; Gaussian noise first, which has fewer local optima."""
-    state = widened(untangle(climb(begin(problem, *start, allowed.least), 2), patience=1))
+    state = widened(untangle(climb(begin(problem, *start, allowed.least), 2), least=0))
     if allowed.may_add(state, "separate_noise") and noise_test(state) > _UNLIKE * problem.rows.size:
         return switched(state, "separate_noise", on=True)
     return climb(reshape(state), 2, rival=rival)
@@ -59,9 +58,14 @@ def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
     """
     rows, model = state.problem.rows, state.model
     known = rows.label is not None or rows.group is not None
-    if known or rows.size < _FEW_ROWS * (model.count + spare) or model.parts != Parts():
+    is_clear = model.noise.is_gaussian and state.purity.min() > 0.85
+    is_small = rows.size < _FEW_ROWS * (model.count + spare)
+    if known or (is_small and (spare or not is_clear)) or model.parts != Parts():
         return True
-    if model.stray_weight > max(0.004, 5 / rows.size) or state.purity.min() < 0.35:
+    if (
+        model.stray_weight > max(0.004 if spare else 0.015, 5 / rows.size)
+        or state.purity.min() < 0.35
+    ):
         return True
     return bool(signals(state, allowed))
 
@@ -74,7 +78,7 @@ def wide_search(plain: State, allowed: Allowed) -> State:
     best = best if best is plain else mend(best)
     known = best
     for trial in _challengers(best, allowed):
-        trial = climb(reshape(untangle(climb(trial, 1), patience=1)), 3, rival=best.score - 150)
+        trial = climb(reshape(untangle(climb(trial, 1), least=0)), 3, rival=best.score - 150)
         if max(preference(trial, best), trial.score - best.score) > -_HOPE:
             trial = drop_parts(trial, allowed)
             best = trial if preference(trial, best) > 0 else best
@@ -115,7 +119,7 @@ def _leaders(trials: list[State], holder: State, most: int, hope: float) -> list
 
 def _alike(first: State, second: State) -> bool:
     apart = np.abs(first.at_rows.membership[:, None] - second.at_rows.membership).mean(axis=2)
-    return bool(apart.min(axis=1).sum() < 0.06)
+    return bool(apart.min(axis=1).sum() < 0.04)
 
 
 def widened(state: State) -> State:
@@ -136,9 +140,7 @@ def moved(state: State, problem: Problem) -> State:
     model, sites = state.model, problem.fine.basis.sites
     coefficients = model.curves.coefficients
     if problem.size != state.problem.size:
-        heights = Design(state.problem.fine.basis, sites).evaluate(coefficients)
-        coefficients = np.linalg.solve(
-            Design(problem.fine.basis, sites).matrix.toarray(), heights.T
-        ).T
+        heights = coefficients @ state.problem.fine.basis.at(sites)
+        coefficients = np.linalg.solve(problem.fine.basis.at(sites).T, heights.T).T
     curves = replace(Smooth.flat(problem.curve_root, model.weights), coefficients=coefficients)
     return State(problem, replace(model, curves=curves))

@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dposv
 from unbraid.arrays import Array
 from unbraid.core.regression.splines import Basis
 
-_STRENGTHS = np.r_[1e-8, np.exp(np.arange(-2, 30, 0.4))]  # τ² × the top eigenvalue.
+_STRENGTHS = np.r_[1e-8, np.exp(np.arange(-2, 29, 0.55))]  # τ² × the top eigenvalue.
 _LINE_BONUS = 1.0  # The log prior odds that favour no wiggles at all.
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from unbraid.arrays import Array, Indices
 
+_DENSE = 70_000
 _PAIRS = np.triu_indices(4)
 
 
@@ -49,6 +50,10 @@ class Basis:
         line = np.linalg.qr(np.vander(self.sites, 2))[0]
         return np.asarray(hinges - line @ (line.T @ hinges))
 
+    def at(self, x: Array) -> Array:
+        """(size, n) every spline at each x."""
+        return Design(self, x).evaluate(np.eye(self.size))
+
     def values(self, x: Array) -> tuple[Indices, Array]:
         """The first of the four splines that are not 0 at each x, and their values (4, n)."""
         first = self.knots[4:-4].searchsorted(x, side="right")
@@ -69,21 +74,23 @@ class Design:
     def __init__(self, basis: Basis, x: Array) -> None:
         self.basis, self.x = basis, x
         self._first, self._values = basis.values(x)
-        self.matrix = _by_row(self._values, self._first + np.arange(4)[:, None], basis.size)
-        self._transposed = self.matrix.T
+        matrix = _by_row(self._values, self._first + np.arange(4)[:, None], basis.size)
+        # While it fits the cache, a dense product costs less than a sparse one's overhead.
+        self._matrix = matrix.toarray() if len(x) * basis.size < _DENSE else matrix
+        self._transposed = self._matrix.T
 
     def evaluate(self, coefficients: Array) -> Array:
         """(m, n) from (m, size)."""
-        return np.array([self.matrix @ row for row in coefficients])
+        return _apply(self._matrix, coefficients)
 
     def project(self, values: Array) -> Array:
         """(m, size) Bᵀv for each row v of (m, n)."""
-        return np.array([self._transposed @ row for row in values])
+        return _apply(self._transposed, values)
 
     def gram(self, weights: Array) -> Array:
         """(m, size, size) BᵀWB for each row of (m, n)."""
         size = self.basis.size
-        upper = np.array([self._products @ row for row in weights]).reshape(-1, size, size)
+        upper = _apply(self._products, weights).reshape(-1, size, size)
         return np.asarray(upper + upper.transpose(0, 2, 1))
 
     @cached_property
@@ -91,6 +98,12 @@ class Design:
         (i, j), size = _PAIRS, self.basis.size
         products = self._values[i] * self._values[j] * np.where(i == j, 0.5, 1)[:, None]
         return _by_row(products, self._first * (size + 1) + (i * size + j)[:, None], size**2).T
+
+
+def _apply(matrix: Any, rows: Array) -> Array:
+    if isinstance(matrix, np.ndarray):
+        return np.asarray(rows @ matrix.T)
+    return np.array([matrix @ row for row in rows])
 
 
 def _by_row(values: Array, columns: Indices, width: int) -> Any:

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import xlogy
 
 from unbraid.arrays import Array, Indices, Mask
-from unbraid.core.regression.climb import begin, climb, curve_terms
-from unbraid.core.regression.model import State
+from unbraid.core.regression.climb import begin, challenge, curve_terms
+from unbraid.core.regression.model import State, decisiveness
 from unbraid.core.regression.smooth import Quadratic, Tuning
 
 _NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
 _VOID = 0.07  # As a share of the range of x.
+_CROWDED = 25.0
+_SEAM = 0.08  # The reach of a cut, as a share of the range of x.
 _PROBES = 200
 _TOUCH = 2.5  # Log odds against a touch: curves that meet mostly cross.
 _SMOOTHNESS = 0.6  # Its say against the weights', which are what identifies labels (Example 1).
@@ -26,7 +28,8 @@ class Swap:
     pair: tuple[int, int]
     start: int
     stop: int
-    promise: float
+    promise: float  # The gain to expect.
+    hope: float  # How much more it may be.
 
 
 def merit(state: State) -> float:
@@ -46,24 +49,25 @@ def _touches(state: State) -> int:
     return sum(int(np.sum((run[1:-1] == 0) & (run[:-2] == run[2:]))) for run in runs)
 
 
-def untangle(state: State, patience: int = 2) -> State:
-    """Apply swaps while one raises the merit, refitting only the most promising."""
+def untangle(state: State, least: float = -7.0) -> State:
+    """Apply swaps while one raises the merit, refitting those that promise at `least` so much."""
     tried: set[tuple[tuple[int, int], int, int]] = set()
-    rows, parts = state.problem.rows, state.model.parts
-    # The promise of a swap does not see what else a curve carries along.
-    blind = parts.separate_noise or rows.label is not None or rows.group is not None
+    rows, count = state.problem.rows, state.model.count
+    if state.model.parts.separate_noise or rows.label is not None or rows.group is not None:
+        least *= 5  # The promise of a swap does not see what else a curve carries along.
     failures, coarseness = 0, max(len(rows.x) // 30, 1)
-    for _ in range(4 * state.model.count**2):
-        swaps = sorted(propose(state), key=lambda swap: -swap.promise)
-        for swap in swaps:
+    for _ in range(4 * count**2):
+        for swap in propose(state):
             key = swap.pair, swap.start // coarseness, swap.stop // coarseness
-            if swap.promise < (-40 if blind else -7) or failures >= patience * state.model.count:
+            if failures >= 3 * count - 2:
                 return state
-            if key not in tried:
+            if swap.promise + swap.hope * (least < 0) > least and key not in tried:
                 tried.add(key)
                 trial = apply(state, swap)
-                if merit(trial) > merit(state) + 0.5:
-                    state, failures = climb(trial, 2), 0
+                state.memo[swap] = merit(state) - merit(trial)
+                if state.memo[swap] < -0.5:
+                    tried = {key} | {old for old in tried if not {*old[0]} & {*swap.pair}}
+                    state, failures = trial, 0
                     break
                 failures += 1
         else:
@@ -73,16 +77,25 @@ def untangle(state: State, patience: int = 2) -> State:
 
 def close_calls(state: State) -> list[tuple[Swap, float]]:
     """The swaps that look nearly as good as the present labelling, and what each really loses."""
-    swaps = sorted(propose(state), key=lambda swap: -swap.promise)[: state.model.count]
-    return [(s, merit(state) - merit(apply(state, s))) for s in swaps if s.promise > -4]
+    close = [swap for swap in propose(state)[: state.model.count] if swap.promise > -4]
+    return [(s, state.memo.get(s) or merit(state) - merit(apply(state, s))) for s in close]
 
 
 def apply(state: State, swap: Swap) -> State:
-    rows = np.arange(len(state.problem.rows.x))
-    stretch = (swap.start <= rows) & (rows < swap.stop)
+    """A model like `state`'s, noise and all, refitted to the rows after a swap."""
+    model, x = state.model, state.problem.rows.x
+    stretch = (swap.start <= np.arange(len(x))) & (np.arange(len(x)) < swap.stop)
     # Either side gives the same curves, and the larger side keeps its noise.
     stretch = stretch if stretch.mean() < 0.5 else ~stretch
-    return refit(state, exchanged(state.at_rows.membership, swap.pair, stretch))
+    membership = exchanged(state.at_rows.membership, swap.pair, stretch)
+    # Unclear rows at a cut would hand the old turn on to the new curves: let smoothness decide.
+    cuts = x[[cut for cut in (swap.start, swap.stop) if cut < len(x)]]
+    at_cut = np.abs(x - cuts[:, None]).min(axis=0) < _SEAM
+    trust = np.where(at_cut, exchanged(state.telling, swap.pair, stretch) ** 4, 1)
+    fresh = begin(state.problem, membership, float(state.sds.mean()), model.parts, trust).model
+    curves = fresh.curves.shifted(-model.noise.means)
+    fresh = replace(fresh, curves=curves, noise=model.noise, log_spread=model.log_spread)
+    return challenge(state, fresh, patient=model.count > 2 and swap.hope > _CROWDED)
 
 
 def exchanged(table: Array, pair: tuple[int, int], stretch: Mask) -> Array:
@@ -92,25 +105,18 @@ def exchanged(table: Array, pair: tuple[int, int], stretch: Mask) -> Array:
     return np.where(stretch, table[order], table)
 
 
-def refit(state: State, membership: Array) -> State:
-    """A model like `state`'s, noise and all, for the rows divided otherwise."""
-    model = state.model
-    fresh = begin(state.problem, membership, float(state.sds.mean()), model.parts).model
-    curves = fresh.curves.shifted(-model.noise.means)
-    fresh = replace(fresh, curves=curves, noise=model.noise, log_spread=model.log_spread)
-    return climb(State(state.problem, fresh), 3, rival=state.score - 10)
-
-
 def propose(state: State) -> list[Swap]:
-    """Swaps of a tail, or of the stretch between two meetings, scored without refitting."""
-    information, pull = curve_terms(state)
-    pairs = combinations(range(state.model.count), 2)
-    return [swap for pair in pairs for swap in _pair_swaps(state, pair, information, pull)]
+    """Swaps of a tail, or of the stretch between two meetings, best first, without refitting."""
+    if "swaps" not in state.memo:
+        terms, pairs = curve_terms(state), combinations(range(state.model.count), 2)
+        swaps = [swap for pair in pairs for swap in _pair_swaps(state, pair, *terms)]
+        state.memo["swaps"] = sorted(swaps, key=lambda swap: -swap.promise)
+    return list(state.memo["swaps"])
 
 
 def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: Array) -> list[Swap]:
     at, design, rows, both = state.at_rows, state.problem.fine, state.problem.rows, list(pair)
-    gaps = np.abs(np.subtract(*at.heights[both])) / state.sds[both].mean(axis=0)
+    gaps = state.gaps(*pair)
     cuts = np.r_[_closest_approaches(rows.x, gaps), len(gaps)]
     if len(cuts) == 1:
         return []
@@ -136,16 +142,20 @@ def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: A
         promise += xlogy(totals, totals).sum(axis=0)
     # The promise is too low for curves that overlap all along, as they adapt to either order.
     mass = at.mass[both].sum(axis=0)
-    sums = np.cumsum([np.r_[0, mass], np.r_[0, mass * (1 - telling)]], axis=1)[:, cuts]
+    sums = np.cumsum(
+        [np.r_[0, mass], np.r_[0, mass * (1 - state.telling[both].mean(axis=0))]], axis=1
+    )[:, cuts]
     held, unclear = sums[:, last] - sums[:, first]
-    promise += (35 + 0.1 * held * (last == first + 1)) * (unclear / (held + 1e-9)) ** 2
-    stretches = zip(cuts[first], cuts[last], promise - promise[0], strict=True)
+    hope = (35 + 0.1 * held * (last == first + 1)) * (unclear / (held + 1e-9)) ** 2
+    # So it is where a third curve crowds the cut, and muddles whose rows are whose.
+    places, others = cuts[:-1], [k for k in range(state.model.count) if k not in pair]
+    offsets = (
+        at.heights[others][:, places] - at.heights[both][:, places].mean(axis=0)
+    ) / state.sds[pair[0], places]
+    crowded = np.r_[(np.abs(offsets) < 2.5).any(axis=0), False]
+    hope += _CROWDED * (crowded[first] | crowded[last])
+    stretches = zip(cuts[first], cuts[last], promise - promise[0], hope, strict=True)
     return [Swap(pair, *stretch) for stretch in stretches][1:]
-
-
-def decisiveness(gaps: Array) -> Array:
-    """About the share of a row's label that y reveals, at gaps in noise standard deviations."""
-    return np.asarray(1 - np.exp(-(np.minimum(gaps, 10) ** 2) / 5))
 
 
 def _closest_approaches(x: Array, gaps: Array) -> Indices:
