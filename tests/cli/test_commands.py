@@ -105,10 +105,11 @@ def test_a_mistake_gets_one_line_and_exit_code_2(line, words):
     assert words in done.stderr
 
 
-def test_a_terminal_gets_a_progress_bar():
+def test_a_terminal_gets_a_progress_bar_and_pandas_is_not_needed(tmp_path):
+    (tmp_path / "pandas.py").write_text("raise ImportError")
     screen, terminal = pty.openpty()
-    command = [sys.executable, "-m", "unbraid", *FIT.split(), "--json"]
-    env = os.environ | {"TERM": "xterm"}
+    command = [sys.executable, "-m", "unbraid", *FIT.split(), "--json", "--rows", "rows.csv"]
+    env = os.environ | {"TERM": "xterm", "PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env=env, check=True)
     assert json.loads(done.stdout)["n_components"] == 2
     assert b"%" in os.read(screen, 1 << 16)

@@ -50,6 +50,7 @@ FORMS = {
     "group names": "Place,Values,\n" + CLEAN,
     "units": "site,x,y\n,(m),kg\n" + BODY,
     "total": CLEAN + "Total,2.25,5730.25\n",
+    "total and mean": CLEAN + "Total,2.25,5730.25\nMean,0.75,1910\n",
     "empty rows": CLEAN.replace("\nBern", "\n\n,,\n   \nBern") + ",,\n,,\n",
     "bare delimiters": CLEAN + ",,\n",
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
@@ -78,11 +79,15 @@ def test_paths_streams_and_mapped_files_read_alike(tmp_path, monkeypatch):
             assert read_table(source).to_pydict() == EXPECTED
 
 
+def test_a_file_that_packs_unusually_well_is_read_whole():
+    assert read(gzip.compress(b"y\n" + b"1\n" * 10_000)).num_rows == 10_000
+
+
 def test_what_is_left_out_is_noted():
     notes = describe(read("Report\n\n" + FORMS["total"])).notes
     assert notes == [
         "The column names were taken from row 3.",
-        "The last row, 'Total', was left out.",
+        "The row 'Total' at the end was left out.",
     ]
 
 
@@ -252,10 +257,11 @@ def test_quoted_line_breaks_are_kept():
     [
         ("", "no rows"),
         ("x,y\n", "no rows"),
+        ("x,y\n0.5,7,701\n1.5,8,020\n", "Line 2 has 3 cells"),
         ("x,y\n1,2\n1,2\n3,4,5\n", "Line 4 has 3 cells"),
         ("y,note\n" + "1,a\n" * 300 + '2,"open\n3,b\n', "quotation mark"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not text"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "a known encoding"),
     ],
 )
 def test_unreadable_files_are_refused_with_the_cause(content, words):
@@ -265,7 +271,7 @@ def test_unreadable_files_are_refused_with_the_cause(content, words):
 
 def test_a_named_encoding_is_used_or_refused():
     assert read("имя,y\nж,1\n".encode("cp1251"), encoding="cp1251").column_names == ["имя", "y"]
-    with pytest.raises(InputError, match="not text in zip"):
+    with pytest.raises(InputError, match="text in the encoding 'zip'"):
         read(CLEAN, encoding="zip")
 
 

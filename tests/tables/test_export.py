@@ -26,6 +26,11 @@ def test_dates_are_as_short_as_their_column_allows():
     assert rows[1:] == [["2024-01-31", "2024-01-31 00:00:00"], ["", "2024-01-31 06:30:00"]]
 
 
+def test_blocks_are_written_in_order():
+    text = b"".join(to_csv(pa.table({"n": range(50)}).to_reader(max_chunksize=7)))
+    assert text.split()[1:] == [b"%d" % n for n in range(50)]
+
+
 def test_lists_hold_only_what_json_can():
     table = pa.table({"y": [1.5, float("inf")], "t": [datetime(2024, 1, 31, 6, 30), None]})
     assert to_lists(table) == {"y": [1.5, None], "t": ["2024-01-31T06:30:00", None]}

@@ -1,6 +1,8 @@
 """Tables on their way out: as CSV that a spreadsheet can open safely, or as lists for JSON."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +10,7 @@ import pyarrow.csv
 
 from unbraid.tables.description import Cell
 
+_WRITERS = 2  # Spelling out numbers takes three quarters of the time, and needs no GIL.
 _FORMULA = r"^([\s]*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
 
 
@@ -15,9 +18,14 @@ def to_csv(rows: pa.RecordBatchReader) -> Iterator[bytes]:
     """UTF-8 CSV, a block at a time. Text that would run as a formula gets a leading apostrophe."""
     names = _defused(pa.array(rows.schema.names, pa.string())).to_pylist()
     yield _written(rows.schema.empty_table().rename_columns(names), header=True)
-    for block in rows:
-        columns = [_spelt(_defused(cells)) for cells in block.columns]
-        yield _written(pa.table(columns, names), header=False)
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        pending: deque[Future[bytes]] = deque()
+        for block in rows:
+            table = pa.table([_spelt(_defused(cells)) for cells in block.columns], names)
+            pending.append(pool.submit(_written, table, header=False))
+            if len(pending) > _WRITERS:
+                yield pending.popleft().result()
+        yield from (text.result() for text in pending)
 
 
 def to_lists(table: pa.Table) -> dict[str, list[Cell]]:

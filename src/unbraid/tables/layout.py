@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from unbraid.tables.numbers import UNIT, is_number
 Row = list[str]
 
 _PROBE = 20  # The last rows of the sample say which columns hold numbers or dates.
+_MOST_TOTALS = 5
 _UNIT = re.compile(rf"[(\[](?![\d$€£]).*[)\]]|[-%]|{UNIT}")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?|average:?|mean:?", re.IGNORECASE)
 
@@ -58,22 +60,23 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     width = usual_width(body)[0]
     if width == len(names) + 1 and _has_row_names(body, width):
         names = ["", *names]
+        notes.append("The header is a cell short, so the first column was taken as row names.")
     elif not any(cell for row in body for cell in row[len(names) :]):
         names = names + [""] * (width - len(names))
     return Layout(names, start, notes)
 
 
 def trimmed(table: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Without a last row of totals, and without unnamed columns that are empty or count rows."""
+    """Without the rows of totals at its end, and without unnamed columns that are empty or count rows."""
     notes = []
-    if label := _totals_label(table):
+    while len(notes) < _MOST_TOTALS and (label := _totals_label(table)):
         table = table.slice(0, table.num_rows - 1)
-        notes.append(f"The last row, {label!r}, was left out.")
+        notes.append(f"The row {label!r} at the end was left out.")
     has_header = any(table.column_names)
     keep = [
         n
         for n, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True))
-        if name or not (_is_empty(cells) or (n == 0 and has_header and _counts_rows(cells)))
+        if name or not (_is_empty(cells) or (n == 0 and has_header and _is_count(cells[:100])))
     ]
     return table.select(keep), notes
 
@@ -125,8 +128,12 @@ def _count_years(row: Row) -> int:
 
 def _has_row_names(body: list[Row], width: int) -> bool:
     """R's write.table gives each row a name, and the header no cell for them."""
-    is_even = all(len(row) == width for row in body)
-    return is_even and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body)
+    if any(len(row) != width for row in body):
+        return False
+    names, *_, last = columns = list(zip(*body, strict=True))
+    is_whole = [all(re.fullmatch(r"-?\d+", cell) for cell in cells) for cells in columns]
+    could_be_split = (True, True) in pairwise(is_whole)  # As 1,234 is, without its quotes.
+    return any(last) and len(set(names)) == len(names) and (_is_count(names) or not could_be_split)
 
 
 def _totals_label(table: pa.Table) -> str | None:
@@ -143,6 +150,6 @@ def _is_empty(cells: pa.ChunkedArray) -> bool:
     return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py()
 
 
-def _counts_rows(cells: pa.ChunkedArray) -> bool:
-    first = [str(cell).strip() for cell in cells[:100].to_pylist()]
+def _is_count(cells: Sequence[object]) -> bool:
+    first = [str(cell).strip() for cell in cells]
     return any(first == [str(start + n) for n in range(len(first))] for start in (0, 1))

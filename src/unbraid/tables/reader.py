@@ -28,6 +28,7 @@ _ENCODINGS = (  # Those that spreadsheets save in.
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030"),
 )
+_USUAL_PACKING = 10
 _BLOCK = 1 << 16
 _LARGE = 1 << 24  # From this size, a file is mapped into memory and not copied.
 
@@ -71,12 +72,21 @@ def _unpacked(source: Source, limits: Limits) -> Content:
     else:
         data = source if isinstance(source, bytes) else _read_within(source, limits)
     limits.check_bytes(len(data))
-    if data[:2] == b"\x1f\x8b":
-        return _read_within(gzip.GzipFile(fileobj=pa.BufferReader(data)), limits)
-    return data
+    return _gunzipped(data, limits) if data[:2] == b"\x1f\x8b" else data
 
 
-def _read_within(stream: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:
+def _gunzipped(data: Content, limits: Limits) -> bytes:
+    """What unpacks to far more than tables do is measured first, so that a bomb is never held."""
+    stream = gzip.GzipFile(fileobj=pa.BufferReader(data))
+    content = stream.read(min(_USUAL_PACKING * len(data), limits.max_bytes))
+    if (size := stream.seek(limits.max_bytes + 1)) == len(content):
+        return content
+    limits.check_bytes(size)
+    stream.rewind()
+    return stream.read(size)
+
+
+def _read_within(stream: IO[bytes], limits: Limits) -> bytes:
     content = io.BytesIO()
     while block := stream.read(16 * _BLOCK):
         limits.check_bytes(content.tell() + len(block))
@@ -102,9 +112,10 @@ def _as_utf8(data: Content, encoding: str | None) -> Content:
     try:
         return str(data, encoding or "").removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError):
+        named = f"the encoding {encoding!r}" if encoding else "a known encoding"
         raise InputError(
             "unreadable_file",
-            f"The file is not text in {encoding or 'any known encoding'}, xlsx or Parquet.",
+            f"The file is not xlsx, Parquet or text in {named}.",
             "Save it as CSV in UTF-8, or name its encoding.",
             field="encoding",
         ) from None

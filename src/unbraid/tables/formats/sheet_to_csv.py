@@ -22,7 +22,7 @@ def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
         sheet = _choose(book, wanted)
-    except CalamineError as error:
+    except (CalamineError, ValueError, OSError) as error:
         print(json.dumps({"error": str(error)}))
         return
     text = io.StringIO()

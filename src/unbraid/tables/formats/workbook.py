@@ -1,7 +1,7 @@
 """Workbooks, turned into CSV by a child process.
 
 A few kilobytes of xlsx can make its parser ask for terabytes and abort, so it runs apart, under a
-cap on memory.
+cap on memory and time.
 """
 
 import io
@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -33,9 +34,13 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> pa.Table
         options.decimal or ".",
     ]
     command = [sys.executable, "-P", str(_CONVERTER), json.dumps(settings)]
-    child = subprocess.run(command, input=data, capture_output=True, check=False)
-    first_line, _, cells = child.stdout.partition(b"\n")
-    if child.returncode or first_line.startswith(b'{"error": "Cell limit'):
+    first_line, cells = b"", b""
+    with suppress(subprocess.SubprocessError):
+        output = subprocess.check_output(
+            command, input=data, stderr=subprocess.DEVNULL, timeout=60 + size / 1e6
+        )
+        first_line, _, cells = output.partition(b"\n")
+    if not first_line or first_line.startswith(b'{"error": "Cell limit'):
         message = "The sheet spans too many cells, or too much text, to be read."
         raise LimitError("too_large", message, "Clear stray cells, or save the table as CSV.")
     outcome = json.loads(first_line)
