@@ -46,7 +46,8 @@ def create_app(service: Service) -> FastAPI:
     app.add_route("/", partial(_page_file, _PAGE / "index.html"), include_in_schema=False)
     for file in _PAGE.iterdir():
         app.add_route(f"/{file.name}", partial(_page_file, file), include_in_schema=False)
-    app.openapi = cache(partial(spec.build, app))  # type: ignore[method-assign]
+    build_spec = partial(spec.build, app, has_keys=bool(service.owners))
+    app.openapi = cache(build_spec)  # type: ignore[method-assign]
     return app
 
 

@@ -1,7 +1,6 @@
 """Heavy work runs in helper processes, so that it neither holds the API's GIL nor can crash it."""
 
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
@@ -38,8 +37,6 @@ def weigh(size: int) -> None:
 class Helpers:
     def __init__(self) -> None:
         self._limiter = anyio.CapacityLimiter(_MOST_HELPERS)
-        # A new helper first runs the main module's file, which must not start another server.
-        sys.modules["__main__"].__file__ = sys.modules[__package__].__file__
 
     async def run_if_heavy(
         self, function: Callable[[*Arguments], Result], *arguments: *Arguments

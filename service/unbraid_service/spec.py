@@ -69,7 +69,7 @@ def upload_body() -> Spec:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def build(app: FastAPI) -> Spec:
+def build(app: FastAPI, *, has_keys: bool) -> Spec:
     """FastAPI's spec, with the schemas that the helpers above refer to."""
     spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     schemas = spec["components"]["schemas"]
@@ -78,6 +78,10 @@ def build(app: FastAPI) -> Spec:
         schema = TypeAdapter(kind).json_schema(ref_template=_SCHEMAS + "{model}")
         for part, definition in (schema.pop("$defs", {}) | {name: schema}).items():
             schemas.setdefault(part, definition)
+    if not has_keys:
+        del spec["components"]["securitySchemes"]
+        for operation in (entry for path in spec["paths"].values() for entry in path.values()):
+            operation.pop("security", None)
     return spec
 
 
@@ -86,7 +90,7 @@ def as_text() -> str:
     from unbraid_service.app import create_app
     from unbraid_service.context import Service
 
-    app = create_app(Service.of(Settings.load(redis_url="redis://unused")))
+    app = create_app(Service.of(Settings.load(redis_url="redis://unused", api_keys="unused")))
     return json.dumps(app.openapi(), indent=1, ensure_ascii=False)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pydantic_core import to_json
 
 from unbraid import requests, tables
 from unbraid.jobs.account import Account, Once
@@ -52,8 +53,8 @@ def submit(account: Account, body: bytes, key: str | None) -> JobRecord:
     weigh(len(body))
     request, once = parse_fit(body), None
     if key:
-        content = request.model_dump_json(exclude_defaults=True)
-        once = Once(key, hashlib.sha256(content.encode()).hexdigest())
+        content = to_json(sorted(request.model_dump(exclude_defaults=True).items()))
+        once = Once(key, hashlib.sha256(content).hexdigest())
     if first := account.repeated("job", once):
         return account.job(first)
     if request.dataset is None:

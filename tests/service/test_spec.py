@@ -20,6 +20,11 @@ def test_the_committed_spec_is_current():
     assert is_current, remedy
 
 
+def test_the_served_spec_asks_for_a_key_only_if_the_server_does(server, keyed_server):
+    assert '"security"' not in server.http.get("/openapi.json").text
+    assert '"security"' in keyed_server.http.get("/openapi.json").text
+
+
 def test_the_examples_work(server):
     dataset = upload(server.http)
 

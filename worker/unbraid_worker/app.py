@@ -2,6 +2,7 @@
 
 import ssl
 import sys
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,15 @@ from unbraid_worker.job import run_next_job
 settings = Settings.load()
 
 
+class _App(Celery):  # type: ignore[misc]
+    def connection_for_read(self, *arguments: Any, **options: Any) -> Any:
+        """Try to reconnect every second. Celery's pauses grow to 30 s, and have no setting."""
+        connection = super().connection_for_read(*arguments, **options)
+        pauses = {"interval_start": 1, "interval_step": 1, "interval_max": 1}
+        connection.ensure_connection = partial(connection.ensure_connection, **pauses)
+        return connection
+
+
 def broker_url(redis_url: str) -> str:
     """The same Redis, as Celery spells it."""
     if urlsplit(redis_url).scheme != "unix":
@@ -23,7 +33,7 @@ def broker_url(redis_url: str) -> str:
 
 
 _url = settings.redis_url.get_secret_value()
-app = Celery("unbraid")
+app = _App("unbraid")
 app.conf.update(
     broker_url=broker_url(_url),
     broker_use_ssl=_url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
@@ -32,6 +42,7 @@ app.conf.update(
     # Leases recover jobs, so Celery's own redelivery, results and chatter are all off.
     broker_transport_options={"ack_emulation": False, "socket_keepalive": True},
     task_acks_late=False,
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # Only if acked late: so never.
     task_ignore_result=True,
     worker_enable_remote_control=False,
     accept_content=["json"],

@@ -64,8 +64,9 @@ class Account:
         """Queue a checked request. Its `table` is stored with the job unless it is a dataset's."""
         job_id = f"job_{secrets.token_hex(12)}"
         is_small = table.num_rows <= SMALL_JOB_ROWS and not request.bootstrap
+        named = request.with_dataset(request.dataset or job_id)
         record = {
-            "request": request.with_dataset(request.dataset or job_id).model_dump_json(),
+            "request": named.model_dump_json(exclude_defaults=True),
             "model": request.model,
             "dataset": request.dataset,
             "rows": table.num_rows,

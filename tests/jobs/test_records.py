@@ -1,0 +1,40 @@
+import json
+
+import numpy as np
+import pytest
+from tests.jobs.sample import FOLDER, restore
+from tests.service.calls import CURVES, X, enqueue
+
+from unbraid.jobs.problems import Refusal
+from unbraid.jobs.records import FORMAT
+from unbraid.jobs.store import key
+from unbraid.wire import Job
+from unbraid_service import work
+from unbraid_service.context import digest
+from unbraid_worker.job import run_next_job
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_what_a_release_stored_opens_and_its_queued_job_runs(account, version):
+    mine = account()
+    restore(mine.store.redis, FOLDER / f"format-{version}.json.gz")
+    (dataset,) = mine.datasets(10, None).items
+    queued, canceled, groups, curves = mine.jobs(None, 10, None).items
+    assert (dataset.rows, queued.status, canceled.status) == (300, "queued", "canceled")
+
+    repeat = CURVES | {"grid_size": 51, "dataset": dataset.id, "x": "Age", "y": "height"}
+    assert work.submit(mine, json.dumps(repeat).encode(), digest("stored")).id == queued.id
+    run_next_job(mine.store, "a")
+    for job in (queued, groups, curves):
+        fit = Job.model_validate_json(mine.job(job.id).document()).result
+        np.testing.assert_allclose(fit.weights, [0.7, 0.3], atol=0.06)
+    page = json.loads(work.row_page(mine, mine.job(curves.id), b"{}", 0, 300))
+    assert (page["columns"]["Age"], set(page["columns"]["component"])) == (X, {0, 1})
+
+
+def test_a_record_of_a_later_format_is_refused(account):
+    mine = account()
+    job_id = enqueue(mine)
+    mine.store.redis.hset(key("job", job_id), "format", FORMAT + 1)
+    with pytest.raises(Refusal, match="later release"):
+        mine.job(job_id)
