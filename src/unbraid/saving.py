@@ -17,7 +17,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        with draft.open("wb") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             yield file

@@ -1,5 +1,7 @@
 """The `unbraid` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import io
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -38,4 +40,6 @@ def _common(version: Annotated[bool, switch("--version", "Print the version.")] 
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every name.
     app(prog_name="unbraid")

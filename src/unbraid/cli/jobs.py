@@ -61,7 +61,7 @@ def show(
     """Show a job and its result, and fetch its files."""
     targets = {"result": save, "report.html": report, "rows.csv": rows}
     if plot:
-        targets[f"plot.{image_format(plot, ('png', 'svg'))}"] = plot
+        targets[f"plot.{image_format(plot)}"] = plot
     check_targets([*targets.values(), STREAM if as_json else None])
     with _connect(url, api_key) as client:
         if wait or any(targets.values()):
@@ -116,7 +116,7 @@ def _fetch(client: "Client", job_id: str, output: "Output", path: Path) -> None:
 
 def _show(reply: "Job | JobPage", as_json: bool) -> None:
     if as_json:
-        typer.echo(reply.model_dump_json())
+        typer.echo(reply.model_dump_json().encode())
         return
     rows = [
         (

@@ -65,7 +65,7 @@ def fit(
     """
     targets = (save, plot, report, rows)
     check_targets([*targets, STREAM if as_json else None], inputs=[file])
-    picture = image_format(plot, ("png", "svg")) if plot else ""
+    picture = image_format(plot) if plot else ""
     if detach and (not url or any(targets)):
         message = "--detach needs --url, and writes no files."
         raise InputError("invalid_option", message, "Fetch them later with: unbraid jobs show")
@@ -80,7 +80,7 @@ def fit(
     if url and detach:
         with _connect(url, api_key, request, table) as client:
             job = client.submit(**remotely)
-        typer.echo(job.model_dump_json() if as_json else job.id)
+        typer.echo(job.model_dump_json().encode() if as_json else job.id)
         return
     with progress_bar() as progress:
         if url is None:
@@ -89,7 +89,7 @@ def fit(
             with _connect(url, api_key, request, table) as client:
                 remote = client.fit_mixture if x is None else client.fit_regression
                 result = remote(**remotely, progress=progress)
-    typer.echo(result.to_json() if as_json else result.summary(), err=STREAM in targets)
+    typer.echo(result.to_json().encode() if as_json else result.summary(), err=STREAM in targets)
     if save:
         write(save, [result.to_json().encode()])
     if rows:
@@ -162,7 +162,7 @@ def inspect(file: File, as_json: Json = False, **flags: Any) -> None:
 
     found = describe(_read(file, flags))
     if as_json:
-        typer.echo(found.model_dump_json())
+        typer.echo(found.model_dump_json().encode())
         return
     typer.echo(f"{found.rows:,} rows\n")
     firsts = [

@@ -41,9 +41,9 @@ def check_targets(targets: Iterable[Path | None], *, inputs: Iterable[Path | Non
         taken.append(path)
 
 
-def image_format(path: Path, formats: tuple[str, ...]) -> str:
-    if (suffix := path.suffix[1:].lower()) not in formats:
-        remedy = f"End its name with {' or '.join(f'.{each}' for each in formats)}."
+def image_format(path: Path) -> str:
+    if (suffix := path.suffix[1:].lower()) not in ("png", "svg"):
+        remedy = "End its name with .png or .svg."
         raise InputError("bad_path", f"{str(path)!r} is not the name of a picture.", remedy)
     return suffix
 

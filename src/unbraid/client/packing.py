@@ -1,5 +1,6 @@
 """Arrays and data frames as Parquet, read exactly as a local fit would read them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ Frame = Any  # A pandas, polars or Arrow table, or a dict of columns.
 def pack_frame(frame: Frame) -> bytes:
     """All of a frame's columns."""
     try:
-        return _parquet(pa.table(frame))
+        table = pa.table(frame)
+        return _parquet(pa.table(list(map(_writable, table.columns)), table.column_names))
     except (pa.ArrowException, TypeError, ValueError) as error:
         message = f"The data cannot be made into a table: {error}."
         raise InputError("not_a_table", message, "Give each column one type.") from None
@@ -40,7 +42,17 @@ def pack_roles(roles: dict[str, Column], frame: Frame) -> tuple[bytes, dict[str,
     return _parquet(pa.table(list(columns.values()), list(names.values()))), names
 
 
+def _writable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Parquet cannot take the kind of text in which polars keeps its categories."""
+    if pa.types.is_dictionary(cells.type) and cells.type.value_type == pa.string_view():
+        return cells.cast(pa.dictionary(pa.int32(), pa.string()))
+    return cells
+
+
 def _labels(frame: Frame) -> dict[str, Any]:
+    if not isinstance(frame, Mapping) and not hasattr(frame, "columns"):
+        message = f"data cannot be a {type(frame).__name__}."
+        raise InputError("not_a_table", message, "Give a path or a data frame.", field="data")
     labels: Any = (
         frame.column_names if isinstance(frame, pa.Table) else getattr(frame, "columns", frame)
     )

@@ -67,8 +67,8 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
 
 
 def trimmed(table: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Without the rows of totals at its end, and without unnamed columns that are empty or count rows."""
-    notes = []
+    """Without closing rows of totals, or unnamed columns that are empty or count the rows."""
+    notes: list[str] = []
     while len(notes) < _MOST_TOTALS and (label := _totals_label(table)):
         table = table.slice(0, table.num_rows - 1)
         notes.append(f"The row {label!r} at the end was left out.")

@@ -60,19 +60,18 @@ def read_table(
 
 
 def _unpacked(source: Source, limits: Limits) -> Content:
-    data: Content
-    if isinstance(source, str | PathLike):
-        with Path(source).open("rb") as file:
-            is_large = fstat(file.fileno()).st_size > _LARGE
-            data = (
-                mmap(file.fileno(), 0, access=ACCESS_READ)
-                if is_large
-                else _read_within(file, limits)
-            )
-    else:
-        data = source if isinstance(source, bytes) else _read_within(source, limits)
+    data = _content(source, limits)
     limits.check_bytes(len(data))
     return _gunzipped(data, limits) if data[:2] == b"\x1f\x8b" else data
+
+
+def _content(source: Source, limits: Limits) -> Content:
+    if not isinstance(source, str | PathLike):
+        return source if isinstance(source, bytes) else _read_within(source, limits)
+    with Path(source).open("rb") as file:
+        if fstat(file.fileno()).st_size > _LARGE:
+            return mmap(file.fileno(), 0, access=ACCESS_READ)
+        return _read_within(file, limits)
 
 
 def _gunzipped(data: Content, limits: Limits) -> bytes:
@@ -133,4 +132,5 @@ def _words(data: Content) -> bytes:
     codes = np.frombuffer(data, np.uint8)
     starts = range(0, len(data), _BLOCK)
     start = next((start for start in starts if codes[start : start + _BLOCK].max() > 127), 0)
-    return b" ".join(dict.fromkeys(re.split(rb"[-\d\s.,;:]{2,}", data[start : start + 2 * _BLOCK])))
+    words = re.split(rb"[-\d\s.,;:]{2,}", data[start : start + 2 * _BLOCK])
+    return b" ".join(dict.fromkeys(words))

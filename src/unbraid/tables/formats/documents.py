@@ -54,9 +54,8 @@ def _count_values(data: bytes, max_depth: int) -> int:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     count, depth, quoted = 0, 0, False
     for start in range(0, len(data), _BLOCK):
-        marks = np.frombuffer(
-            b" " + data[start : start + _BLOCK].translate(None, _NOT_STRUCTURE), "B"
-        )
+        structure = data[start : start + _BLOCK].translate(None, _NOT_STRUCTURE)
+        marks = np.frombuffer(structure or b" ", np.uint8)
         in_text = np.logical_xor.accumulate(marks == ord('"')) ^ quoted
         marks = marks[~in_text & (marks != ord('"'))]
         depths = depth + np.cumsum(_STEP[marks], dtype=np.int32)
@@ -78,14 +77,7 @@ def _read_flat_records(data: bytes, limits: Limits) -> pa.Table | None:
             return None
         data = data[1:-1].replace(b"},", b"}\n")
     try:
-        kinds = {key: type(value) for key, value in json.loads(first[2]).items()}
-        for key, kind in kinds.items():
-            name = re.escape(json.dumps(key).encode())
-            if kind is int and re.search(name + rb"\s*:\s*-?\d+[.eE]", data[: 1 << 16]):
-                kinds[key] = float
-        schema = pa.schema(
-            [(key, _FLAT_TYPES.get(kind, pa.float64())) for key, kind in kinds.items()]
-        )
+        schema = _schema(from_json(first[2]), data[: 1 << 16])
         batches = pyarrow.json.open_json(
             pa.BufferReader(data),
             pyarrow.json.ReadOptions(use_threads=False),
@@ -102,6 +94,16 @@ def _read_flat_records(data: bytes, limits: Limits) -> pa.Table | None:
     except ValueError:
         return None
     return table
+
+
+def _schema(record: dict[str, Any], head: bytes) -> pa.Schema:
+    """The record's own types, but float where null or where a fraction follows within `head`."""
+    kinds = {key: _FLAT_TYPES.get(type(value), pa.float64()) for key, value in record.items()}
+    for key, kind in kinds.items():
+        fraction = re.escape(json.dumps(key).encode()) + rb"\s*:\s*-?\d+[.eE]"
+        if kind == pa.int64() and re.search(fraction, head):
+            kinds[key] = pa.float64()
+    return pa.schema(kinds)
 
 
 def _parse(data: bytes) -> Any:
