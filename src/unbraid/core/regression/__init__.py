@@ -7,11 +7,12 @@ import numpy as np
 from unbraid.arrays import Array
 from unbraid.core.progress import Progress, part_of, silent
 from unbraid.core.regression.bootstrap import Refit, with_bootstrap
-from unbraid.core.regression.climb import climb
 from unbraid.core.regression.estimate import CurveEstimate
 from unbraid.core.regression.gather import gather
-from unbraid.core.regression.likelihood import estimate_by_likelihood, on_grid
-from unbraid.core.regression.model import State
+from unbraid.core.regression.likelihood import estimate_by_likelihood
+from unbraid.core.regression.likelihood.climb import climb
+from unbraid.core.regression.likelihood.export import on_grid
+from unbraid.core.regression.likelihood.model import State
 from unbraid.core.regression.result import regression_fit
 from unbraid.core.regression.rows import Frame, Rows
 from unbraid.core.sample import Sample

@@ -10,10 +10,9 @@ from scipy.special import expit
 
 from unbraid.arrays import Array, Mask
 from unbraid.core.regression.estimate import CurveEstimate
-from unbraid.core.regression.model import BACKGROUND, Expectation
+from unbraid.core.regression.expectation import BACKGROUND, Expectation, exchanged
 from unbraid.core.regression.noise import Noise
 from unbraid.core.regression.rows import Frame, Rows
-from unbraid.core.regression.swaps import exchanged
 from unbraid.core.warnings import overlap
 from unbraid.results.diagnostics import Meeting, Separation
 

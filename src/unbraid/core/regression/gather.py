@@ -100,7 +100,9 @@ def _cells(sample: Sample, frame: Frame, guide: Guide) -> Rows:
         if block.label is not None:
             column += (block.label + 1) * columns
         cell = (column * curves + nearest) * shape[3] + level
-        terms = (1.0, x, y) if (n := block.counts) is None else (n, n * x, n * y)
+        terms: tuple[Array | float, ...] = (
+            (1.0, x, y) if (n := block.counts) is None else (n, n * x, n * y)
+        )
         for total, values in zip(totals, terms, strict=True):
             np.add.at(total, cell, values)
     used = np.flatnonzero(totals[0])

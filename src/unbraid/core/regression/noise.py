@@ -39,7 +39,7 @@ class Noise:
 
     @property
     def is_gaussian(self) -> bool:
-        return self.atoms.shape[1] == 1
+        return len(self.atoms[0]) == 1
 
     @cached_property
     def densities(self) -> list[Density]:
@@ -61,7 +61,7 @@ class Noise:
         return len(self.masses) * 0.5 * float(np.log(size)) + extra * atom_cost(size)
 
     def evaluate(self, residuals: Array) -> tuple[Array, Array, Array]:
-        """At (K, n) residuals: the density f, the score −f′/f, and the atoms' mean 1/σ²."""
+        """At (K, n) residuals: the density f, the score −f'/f, and the atoms' mean 1/σ²."""
         precisions = self.sigmas**-2
         heights = self.masses / (np.sqrt(2 * np.pi) * self.sigmas)
         if self.is_gaussian:

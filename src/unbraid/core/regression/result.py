@@ -11,7 +11,7 @@ from unbraid.core import warnings
 from unbraid.core.density import density_band
 from unbraid.core.regression.checks import Checks
 from unbraid.core.regression.estimate import CurveEstimate
-from unbraid.core.regression.model import BACKGROUND
+from unbraid.core.regression.expectation import BACKGROUND
 from unbraid.core.regression.rows import Frame, Rows
 from unbraid.core.sample import Sample
 from unbraid.options import RegressionOptions
@@ -113,10 +113,11 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
     update = {"degrees_of_freedom": freedom and [freedom[k] for k in order]}
     rank = np.argsort(order).tolist()
     pair = estimate.needless_pair and sorted(rank[k] for k in estimate.needless_pair)
+    reordered: CurveEstimate = reorder(estimate)
     return replace(
-        reorder(estimate),
+        reordered,
         needless_pair=(pair[0], pair[1]) if pair else None,
-        close_calls=[({rank[k] for k in both}, *rest) for both, *rest in estimate.close_calls],
+        close_calls=[({rank[k] for k in ks}, x, odds) for ks, x, odds in estimate.close_calls],
         noises=[estimate.noises[k] for k in order],
         settings=estimate.settings.model_copy(update=update),
         uncertainty=estimate.uncertainty and reorder(estimate.uncertainty),
@@ -126,13 +127,10 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
 def _blurred(checks: Checks, separations: dict[Pair, Separation]) -> list[Pair]:
     """The pairs that the data cannot tell apart. Enough known labels can."""
     label, needless = checks.rows.label, checks.estimate.needless_pair
-    known = (
-        []
-        if label is None
-        else np.flatnonzero(np.bincount(label + 1, checks.rows.counts)[1:] >= 20)
-    )
+    labelled = np.zeros(1) if label is None else np.bincount(label + 1, checks.rows.counts)
+    known = set(np.flatnonzero(labelled[1:] >= 20).tolist())
     overlapping = (pair for pair, s in separations.items() if s.overlap > warnings.MOST_OVERLAP)
-    pairs = {pair for pair in overlapping if not set(pair) <= set(known)}
+    pairs = {pair for pair in overlapping if not set(pair) <= known}
     return sorted(pairs | {needless} if needless else pairs)
 
 
@@ -155,7 +153,7 @@ def _doubts(
 
 
 def _density_table(estimate: CurveEstimate, points: int) -> DensityTable:
-    sizes = estimate.uncertainty and estimate.uncertainty.noise_rows
+    sizes = estimate.uncertainty.noise_rows if estimate.uncertainty else None
     shared = estimate.settings.noise == "shared"
     columns = []
     for k, noise in enumerate(estimate.noises[:1] if shared else estimate.noises):

@@ -20,7 +20,7 @@ def spread_points(x_quantiles: Array, count: int) -> Array:
     middles = np.linspace(0, 1, count - 1)
     kernel = np.exp(-0.5 * ((middles[:, None] - along[1:]) / 0.07) ** 2)
     widths = np.exp(kernel @ np.log(np.maximum(np.diff(points), 1e-5)) / kernel.sum(axis=1))
-    return np.r_[0, np.cumsum(widths)[:-1] / widths.sum(), 1]
+    return np.concatenate([[0], np.cumsum(widths)[:-1] / widths.sum(), [1]])
 
 
 @dataclass(frozen=True, eq=False)

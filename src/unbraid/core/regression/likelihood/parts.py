@@ -7,17 +7,17 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from unbraid.arrays import Array
-from unbraid.core.regression.climb import (
+from unbraid.core.regression.likelihood.climb import (
     climb,
     reshape,
     spread_quadratic,
     weight_quadratic,
     with_parts,
 )
-from unbraid.core.regression.model import Parts, State
+from unbraid.core.regression.likelihood.model import Parts, State
+from unbraid.core.regression.likelihood.smooth import Quadratic, Smooth, Tuning
+from unbraid.core.regression.likelihood.swaps import untangle
 from unbraid.core.regression.noise import Noise, cells
-from unbraid.core.regression.smooth import Quadratic, Smooth, Tuning
-from unbraid.core.regression.swaps import untangle
 from unbraid.options import RegressionOptions
 
 MARGIN = 2.5  # The score that a part, or a further curve, must gain.
@@ -54,9 +54,10 @@ def preference(state: State, other: State) -> float:
     mine, theirs = state.model, other.model
     extra = sum(getattr(mine.parts, name) - getattr(theirs.parts, name) for name in _NAMES)
     gain = state.score - other.score - MARGIN * extra
-    if mine.parts == theirs.parts:
-        gain -= state.confusion - other.confusion
     side = mine.parts.varying_weights - theirs.parts.varying_weights
+    if all(model.parts.separate_noise and model.parts.varying_spread for model in (mine, theirs)):
+        confusion = state.confusion - other.confusion
+        gain -= confusion if side * confusion >= 0 else 0  # Never a reason for weights to vary.
     if side and mine.count == theirs.count and _same_heights(state, other):
         # Weights that vary can mimic a wrong crossing, so smoother curves do not justify them.
         gain -= side * max(side * (theirs.curves.occam - mine.curves.occam), 0)

@@ -5,10 +5,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from unbraid.core.regression.climb import begin, climb, reshape
-from unbraid.core.regression.detours import detours
-from unbraid.core.regression.model import Parts, Problem, State
-from unbraid.core.regression.parts import (
+from unbraid.core.regression.likelihood.climb import begin, climb, reshape
+from unbraid.core.regression.likelihood.detours import detours
+from unbraid.core.regression.likelihood.model import Parts, Problem, State
+from unbraid.core.regression.likelihood.parts import (
     Allowed,
     add_parts,
     drop_parts,
@@ -17,9 +17,9 @@ from unbraid.core.regression.parts import (
     signals,
     switched,
 )
-from unbraid.core.regression.smooth import Smooth
-from unbraid.core.regression.starts import Start, main_start, other_starts
-from unbraid.core.regression.swaps import merit, untangle
+from unbraid.core.regression.likelihood.smooth import Smooth
+from unbraid.core.regression.likelihood.starts import Start, main_start, other_starts
+from unbraid.core.regression.likelihood.swaps import merit, untangle
 
 _LARGEST_BASIS = 160
 _RACE_ROWS = 400  # Per curve.
@@ -78,7 +78,7 @@ def wide_search(plain: State, allowed: Allowed) -> State:
     best = best if best is plain else mend(best)
     known = best
     for trial in _challengers(best, allowed):
-        trial = climb(reshape(untangle(climb(trial, 1), least=0)), 3, rival=best.score - 150)
+        trial = climb(reshape(untangle(climb(trial, 1), least=0)), 3)
         if max(preference(trial, best), trial.score - best.score) > -_HOPE:
             trial = drop_parts(trial, allowed)
             best = trial if preference(trial, best) > 0 else best
@@ -141,6 +141,6 @@ def moved(state: State, problem: Problem) -> State:
     coefficients = model.curves.coefficients
     if problem.size != state.problem.size:
         heights = coefficients @ state.problem.fine.basis.at(sites)
-        coefficients = np.linalg.solve(problem.fine.basis.at(sites).T, heights.T).T
+        coefficients = heights @ np.linalg.inv(problem.fine.basis.at(sites))
     curves = replace(Smooth.flat(problem.curve_root, model.weights), coefficients=coefficients)
     return State(problem, replace(model, curves=curves))

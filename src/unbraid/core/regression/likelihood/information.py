@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from unbraid.arrays import Array
-from unbraid.core.regression.model import State
-from unbraid.core.regression.smooth import Quadratic
+from unbraid.core.regression.likelihood.model import State
+from unbraid.core.regression.likelihood.smooth import Quadratic
 
 
 @dataclass(frozen=True)

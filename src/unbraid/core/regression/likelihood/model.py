@@ -1,4 +1,4 @@
-"""The model, with its optional parts, and what it makes of the rows (the E-step).
+"""The model, with its optional parts, and how well it suits the rows.
 
 p(y | x) = (1 − ε) Σ λ_k(x) f_k((y − m_k(x)) / s_k(x)) / s_k(x) + ε b(y)
 """
@@ -7,19 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from unbraid.arrays import Array
+from unbraid.core.regression.expectation import BACKGROUND, Expectation
+from unbraid.core.regression.likelihood.smooth import Smooth, prior_root
 from unbraid.core.regression.noise import Noise
 from unbraid.core.regression.rows import Frame, Rows
-from unbraid.core.regression.smooth import Smooth, prior_root
 from unbraid.core.regression.splines import Basis, Design
-from unbraid.results.density import Background
 
-# In standard units; the weight is fitted.
-BACKGROUND = Background(rows=0, weight=0, centre=0, scale=0.8)
 _COARSE_SIZE = 12
 
 
@@ -105,34 +103,6 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Expectation:
-    """A model at the rows. Arrays are (K, n), or broadcast to that."""
-
-    heights: Array
-    weights: Array
-    spread: Array
-    residuals: Array  # In units of the spread.
-    score: Array  # −f′/f
-    precision: Array
-    membership: Array  # Each column sums to the probability that its row is no stray.
-    mass: Array  # Membership times the row's count.
-    log_likelihood: float
-
-    @classmethod
-    def of(
-        cls, rows: Rows, heights: Array, weights: Array, spread: Array, noise: Noise, stray: Array
-    ) -> Self:
-        """`stray` is the background's density at each row, times its odds."""
-        residuals = (rows.y - heights) / spread
-        density, score, precision = noise.evaluate(residuals)
-        membership, log_likelihood = _memberships(rows, density / spread, weights, stray)
-        mass = membership * rows.counts
-        return cls(
-            heights, weights, spread, residuals, score, precision, membership, mass, log_likelihood
-        )
-
-
-@dataclass(frozen=True)
 class State:
     """A model on a problem."""
 
@@ -187,7 +157,7 @@ class State:
 
     @cached_property
     def telling(self) -> Array:
-        """(K, n) about how much y reveals of whether a row is on a curve: 0 where another meets it."""
+        """(K, n) how much y reveals of whether a row is on a curve: 0 where another meets it."""
         nearest = np.full(self.sds.shape, 10.0)
         for pair in combinations(range(self.model.count), 2):
             nearest[list(pair)] = np.minimum(nearest[list(pair)], self.gaps(*pair))
@@ -219,15 +189,13 @@ class State:
     def confusion(self) -> float:
         """A charge for curves that overlap, or take turns along x in following one band of rows.
 
-        Only a model with every part on pays it. There the likelihood identifies too little: a
+        Where each curve has its own noise and spread, the likelihood identifies too little: a
         spare curve can always gain by patching another's noise. That gain grows with the rows,
         and with few the priors already outweigh it.
         """
-        if self.model.parts != ALL_PARTS:
-            return 0.0
         at, weights = self.at_rows, self.model.weights
         unsure = -np.vdot(at.mass, np.log(at.membership + 1e-30))
-        from_x = np.vdot(at.mass, np.log(at.weights / weights[:, None]))
+        from_x = np.sum(at.mass * np.log(at.weights / weights[:, None]))
         return float(
             np.clip(self.problem.rows.size / 400 - 1, 0, 1) * (unsure + min(from_x, 3 * unsure)) / 2
         )
@@ -235,30 +203,9 @@ class State:
     @property
     def objective(self) -> float:
         """What a climb raises."""
-        return self.score - self.confusion
+        return self.score - self.confusion if self.model.parts == ALL_PARTS else self.score
 
 
 def decisiveness(gaps: Array) -> Array:
     """About the share of a row's label that y reveals, at gaps in noise standard deviations."""
     return np.asarray(1 - np.exp(-(np.minimum(gaps, 10) ** 2) / 5))
-
-
-def _memberships(rows: Rows, density: Array, weights: Array, stray: Array) -> tuple[Array, float]:
-    """Bayes' rule, within what labels and groups allow."""
-    if rows.label is not None:
-        allowed = (rows.label < 0) | (rows.label == np.arange(len(density))[:, None])
-        weights = np.where(allowed, weights, 1e-200 * weights)
-        stray = stray if rows.group is not None else stray * weights.sum(axis=0)
-    if rows.group is None:
-        joint = density * weights
-        total = joint.sum(axis=0) + stray
-        return joint / total, float(rows.counts @ np.log(total))
-    evidence = density + stray
-    logs = rows.counts * np.log(evidence) + rows.votes * np.log(weights)
-    if rows.label is not None:
-        logs = np.where(allowed, logs, -1e12)
-    logs = np.array([np.bincount(rows.group, row) for row in logs])
-    shares = np.exp(np.maximum(logs - (top := logs.max(axis=0)), -200))
-    total = shares.sum(axis=0)
-    membership = (shares / total).take(rows.group, axis=1) * (density / evidence)
-    return membership, float(np.sum(top + np.log(total)))

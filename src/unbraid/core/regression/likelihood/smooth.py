@@ -40,7 +40,10 @@ class Quadratic:
     target: Array  # (m, size)
 
     def whitened(self, roots: Array) -> tuple[Array, Array]:
-        return roots.mT @ self.gram @ roots, (self.target[:, None] @ roots)[:, 0]
+        gram = roots.mT @ self.gram @ roots
+        diagonal = np.einsum("kii->ki", gram)
+        diagonal += 1e-13 * diagonal.max(axis=1, keepdims=True)  # Definite despite rounding.
+        return gram, (self.target[:, None] @ roots)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,11 @@ class Tuning:
         """A τ² that the data allow, above the mode: bands from it allow for the doubt about τ."""
         odds = np.exp(self.evidence - self.best[:, None]).cumsum(axis=1)
         chosen = (odds >= 0.6 * odds[:, -1:]).argmax(axis=1)
-        return np.maximum(self.variances[np.arange(len(chosen)), chosen], self.mode)
+        return np.asarray(np.maximum(self.variances[np.arange(len(chosen)), chosen], self.mode))
 
     @property
     def mode(self) -> Array:
-        return self.variances[np.arange(len(self.evidence)), self.evidence.argmax(axis=1)]
+        return np.take_along_axis(self.variances, self.evidence.argmax(axis=1)[:, None], 1)[:, 0]
 
 
 def scaled(roots: Array, variances: Array) -> Array:

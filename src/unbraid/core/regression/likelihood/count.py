@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cmp_to_key
+from functools import reduce
 from itertools import combinations, pairwise
 
 import numpy as np
 
 from unbraid.arrays import Array
-from unbraid.core.regression.model import Problem, State
-from unbraid.core.regression.parts import MARGIN, Allowed, add_parts, preference
-from unbraid.core.regression.search import is_doubtful, mend, sketch, wide_search
-from unbraid.core.regression.starts import main_start
+from unbraid.core.regression.likelihood.model import Problem, State
+from unbraid.core.regression.likelihood.parts import MARGIN, Allowed, add_parts, preference
+from unbraid.core.regression.likelihood.search import is_doubtful, mend, sketch, wide_search
+from unbraid.core.regression.likelihood.starts import main_start
 from unbraid.core.sample import ROWS_PER_COMPONENT
 from unbraid.options import MAX_COMPONENTS
 
-_DOUBTFUL = 0.6
+_DOUBTFUL = 0.6  # The purity below which a curve may be needless.
 _CLEAR = 0.75  # The purity of a curve that is a group in its own right.
 
 
@@ -56,7 +56,7 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
         hope = 30 + 0.1 * size if count < best.model.count else 5
         if count in found and _lead(found[count], best) > -hope:
             found[count] = mend(found[count])
-            best = max(found.values(), key=cmp_to_key(_lead))
+            best = reduce(lambda a, b: b if _lead(b, a) > 0 else a, found.values())
     if is_doubtful(best, allowed(best.model.count), spare=1):
         best = ascend(wide)
     scores = {count: _lead(state, best) for count, state in found.items()}
@@ -126,7 +126,7 @@ def _split_peaks(state: State) -> Array | None:
     depth = 0.6 if model.count == 1 else 1e-3
     layers = []
     for k, density in enumerate(model.noise.densities):
-        points = np.linspace(*density.quantile(np.array([0.01, 0.99])), 200)
+        points = np.linspace(density.quantile(0.01), density.quantile(0.99), 200)
         pdf = density.pdf(points)
         rims = np.minimum(np.maximum.accumulate(pdf), np.maximum.accumulate(pdf[::-1])[::-1])
         valleys = np.flatnonzero((pdf[1:-1] < pdf[:-2]) & (pdf[1:-1] <= pdf[2:])) + 1

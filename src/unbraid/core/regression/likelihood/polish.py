@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.arrays import Array
-from unbraid.core.regression.climb import climb, reshape
-from unbraid.core.regression.information import Information
-from unbraid.core.regression.model import Problem, State
-from unbraid.core.regression.smooth import Smooth, Tuning
+from unbraid.core.regression.likelihood.climb import climb, reshape
+from unbraid.core.regression.likelihood.information import Information
+from unbraid.core.regression.likelihood.model import Problem, State
+from unbraid.core.regression.likelihood.smooth import Smooth, Tuning
 from unbraid.results.diagnostics import Convergence
 
 _ORDERS = (2, 3, 4)

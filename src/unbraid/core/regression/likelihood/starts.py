@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from unbraid.arrays import Array
-from unbraid.core.regression.climb import begin, climb
-from unbraid.core.regression.model import Parts, Problem, State
-from unbraid.core.regression.pieces import linked_pieces
+from unbraid.core.regression.likelihood.climb import begin, climb
+from unbraid.core.regression.likelihood.model import Parts, Problem, State
+from unbraid.core.regression.likelihood.pieces import linked_pieces
 from unbraid.core.regression.rows import Rows
 
 Start = tuple[Array, float]  # Membership (K, n), and the noise's σ.
@@ -66,7 +66,7 @@ def _layers(pooled: State, count: int) -> Array:
     counts = pooled.problem.rows.counts[order]
     layer = np.empty(len(order), dtype=np.intp)
     layer[order] = (np.cumsum(counts) - counts / 2) * count / counts.sum()
-    return (layer == np.arange(count)[:, None]).astype(np.float64)
+    return np.eye(count)[:, layer]
 
 
 def _peeled(pooled: State, count: int) -> Array:

@@ -7,9 +7,9 @@ from itertools import chain, combinations
 import numpy as np
 
 from unbraid.arrays import Array, Indices
-from unbraid.core.regression.climb import challenge, curve_terms
-from unbraid.core.regression.model import State
-from unbraid.core.regression.smooth import Quadratic
+from unbraid.core.regression.likelihood.climb import challenge, curve_terms
+from unbraid.core.regression.likelihood.model import State
+from unbraid.core.regression.likelihood.smooth import Quadratic
 
 _WINDOWS = 30
 _OFFSETS = np.arange(-10, 11) * 0.45  # In noise standard deviations.

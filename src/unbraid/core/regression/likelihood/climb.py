@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.arrays import Array
-from unbraid.core.regression.model import Model, Parts, Problem, State
+from unbraid.core.regression.likelihood.model import Model, Parts, Problem, State
+from unbraid.core.regression.likelihood.smooth import Quadratic, Smooth
 from unbraid.core.regression.noise import Noise, fit_gaussian, fit_shape
-from unbraid.core.regression.smooth import Quadratic, Smooth
 from unbraid.core.regression.splines import Design
 
 _MOST_STRAYS = 0.25
@@ -47,7 +47,7 @@ def with_parts(problem: Problem, model: Model, parts: Parts) -> Model:
         noise = Noise.of([noise.densities[k] for k in copies])
         if log_spread is not None:
             fields = log_spread.coefficients, log_spread.shapes, log_spread.variances
-            log_spread = Smooth(*(field[copies] for field in fields))
+            log_spread = Smooth(fields[0][copies], fields[1][copies], fields[2][copies])
     log_weights = log_weights or Smooth.flat(problem.weight_root, np.log(model.weights))
     log_spread = log_spread or Smooth.flat(problem.spread_root, np.zeros(len(noise.atoms)))
     return replace(
@@ -83,7 +83,7 @@ def climb(
 
 
 def challenge(state: State, model: Model, patient: bool = False) -> State:
-    """A short climb from `model`, which ends at once if it lags far behind `state`, unless `patient`."""
+    """A short climb from `model`, given up if it lags far behind `state`, unless `patient`."""
     patient = patient or model.parts != Parts()
     hope = np.inf if patient else 10 + 0.004 * state.problem.rows.size
     return climb(State(state.problem, model), 4, rival=state.score - 5, first_hope=hope)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from unbraid.arrays import Array
+from unbraid.arrays import Array, Indices
 from unbraid.core.regression.rows import Rows
 
 _ROWS_PER_CURVE = 450
@@ -142,7 +142,7 @@ def _fit_windows(
     return lines, weights, variance
 
 
-def _link(windows: _Windows, lines: Array, weights: Array, variance: Array, w: int) -> Array:
+def _link(windows: _Windows, lines: Array, weights: Array, variance: Array, w: int) -> Indices:
     """The order of window w's lines that best continues those before it."""
     pair = slice(w - 1, w + 1)
     slopes = lines[pair, :, 1] / windows.widths[pair, None]

@@ -7,10 +7,11 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
-from unbraid.arrays import Array, Indices, Mask
-from unbraid.core.regression.climb import begin, challenge, curve_terms
-from unbraid.core.regression.model import State, decisiveness
-from unbraid.core.regression.smooth import Quadratic, Tuning
+from unbraid.arrays import Array, Indices
+from unbraid.core.regression.expectation import exchanged
+from unbraid.core.regression.likelihood.climb import begin, challenge, curve_terms
+from unbraid.core.regression.likelihood.model import State, decisiveness
+from unbraid.core.regression.likelihood.smooth import Quadratic, Tuning
 
 _NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
 _VOID = 0.07  # As a share of the range of x.
@@ -96,13 +97,6 @@ def apply(state: State, swap: Swap) -> State:
     curves = fresh.curves.shifted(-model.noise.means)
     fresh = replace(fresh, curves=curves, noise=model.noise, log_spread=model.log_spread)
     return challenge(state, fresh, patient=model.count > 2 and swap.hope > _CROWDED)
-
-
-def exchanged(table: Array, pair: tuple[int, int], stretch: Mask) -> Array:
-    """A (K, n) table in which two curves have exchanged a stretch of rows."""
-    order = np.arange(len(table))
-    order[list(pair)] = pair[::-1]
-    return np.where(stretch, table[order], table)
 
 
 def propose(state: State) -> list[Swap]:
