@@ -15,6 +15,7 @@ from unbraid.options import MAX_COMPONENTS
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Candidate
 
+CLOSE = 1.5  # A number of groups that scores within this of the best is a rival.
 _CHARGE = 3.0  # The log-likelihood that a valley must gain over the same density filled in.
 _WIDEST = 12.4  # Wider valleys are no clearer.
 _SMALL_SHARE = 0.03

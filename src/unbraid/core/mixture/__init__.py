@@ -27,13 +27,7 @@ def fit_groups(sample: Sample, options: MixtureOptions, progress: Progress) -> M
     progress("fitting", 0.02)
     estimate = problem.estimate(options.n_components)
     grids = np.array([grid_of(component, options.grid_size) for component in estimate.components])
-    errors = None
-    if options.bootstrap:
-        errors = by_bootstrap(
-            estimate, problem, grids, options.bootstrap, part_of(progress, 0.05, 1)
-        )
-    elif estimate.shapes:
-        errors = by_delta_method(estimate, problem, grids)
+    errors = _uncertainty(estimate, problem, grids, options.bootstrap, part_of(progress, 0.05, 1))
 
     strays = round(sample.size - column.size + estimate.strays)
     found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
@@ -58,7 +52,7 @@ def fit_groups(sample: Sample, options: MixtureOptions, progress: Progress) -> M
         components=components,
         densities=pointwise,
         simultaneous_densities=simultaneous,
-        cut_points=checks.cut_points(estimate, np.unique(grids.clip(*ends)), centre, scale),
+        cut_points=checks.cut_points(estimate, np.unique(grids[:, ::3].clip(*ends)), centre, scale),
         names=[sample.label_names[k] if k < len(sample.label_names) else None for k in order],
         n_rows=sample.size,
         y_range=(column.low, column.high),
@@ -74,8 +68,21 @@ def fit_groups(sample: Sample, options: MixtureOptions, progress: Progress) -> M
         warnings=found,
         settings=_settings(estimate, problem, options),
         convergence=estimate.convergence,
-        preview=_preview(column, problem.resolution, min(c.sd for c in components)),
+        preview=_preview(
+            column, problem.resolution, scale * min(c.sd for c in estimate.components)
+        ),
     )
+
+
+def _uncertainty(
+    estimate: GroupEstimate, problem: Problem, grids: Array, resamples: int, progress: Progress
+) -> Uncertainty | None:
+    """Refits keep each group's form, so they only widen the delta method's allowance for that."""
+    analytic = by_delta_method(estimate, problem, grids) if estimate.shapes else None
+    if not resamples:
+        return analytic
+    resampled = by_bootstrap(estimate, problem, grids, resamples, progress)
+    return resampled.at_least(analytic) if analytic else resampled
 
 
 def _tables(

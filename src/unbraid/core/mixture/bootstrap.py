@@ -1,6 +1,4 @@
-"""Uncertainty by refitting resampled rows, which also covers the choice of shapes and cuts."""
-
-from dataclasses import replace
+"""Uncertainty by refitting resampled rows, matched to the fit's labels."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -16,12 +14,12 @@ def by_bootstrap(
     estimate: GroupEstimate, problem: Problem, grids: Array, resamples: int, progress: Progress
 ) -> Uncertainty:
     """Percentile intervals, and pointwise and simultaneous bands at `grids` (K, points)."""
-    rng, problem = np.random.default_rng(0), replace(problem, tuning=estimate.tuning)
+    rng = np.random.default_rng(0)
     roots = np.sqrt(estimate.pdf_on(grids))
     refits = []
     for done in range(resamples):
         progress("bootstrap", done / resamples)
-        refits.append(_matched(problem.resampled(rng).estimate(len(roots)), roots, grids))
+        refits.append(_matched(problem.resampled(rng).refit(estimate), roots, grids))
     deviations = np.sqrt([refit.pdf_on(grids) for refit in refits]) - roots
     errors = np.sqrt(np.mean(deviations**2, axis=0))
     # No resample has rows where the data have none, so tails get the typical error at least.

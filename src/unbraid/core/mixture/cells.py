@@ -1,6 +1,6 @@
 """A column as a few hundred cells, so that later steps do not grow with the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from unbraid.core.mixture.ties import Ties
 from unbraid.core.screening import Screened
 
 _POINT_WIDTH = 4e-3  # Of a cell with one value, so that a point mass has a finite density.
+_MANY_ROWS = 30_000
+_COARSE_STEP = 0.01
 _NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error would pick the side.
 
 
@@ -18,7 +20,7 @@ _NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error woul
 class PointMasses:
     atoms: Array
     sigmas: Array
-    shares: Array  # (points, cells) of each cell's rows.
+    shares: Array  # (masses, points) of the rows at each point of the histogram.
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Cells:
     """A histogram in standard units: (y − centre) / scale."""
 
     histogram: Histogram
-    lows: Array  # The lowest value in each cell, or pair of halves, in the data's units.
+    lows: Array  # The lowest value in each cell, in the data's units.
     centre: float
     scale: float
 
@@ -48,40 +50,48 @@ class Cells:
         widths = np.where(lows < highs, (highs - lows) / scale, of_ties)
         return cls(Histogram(means, counts, widths**2 / 12), lows, centre, scale)
 
-    @property
-    def parts(self) -> int:
-        """2 once `halved`."""
-        return len(self.histogram.means) // len(self.lows)
+    def as_points(self, resolution: float) -> Histogram:
+        """The cells for a likelihood, which sees points: no atom may gain by sitting on one.
 
-    def halved(self, resolution: float) -> Self:
-        """A rounded value is an interval: put half of its rows in each half of that.
-
-        Then atoms gain nothing by sitting on the rounded values, so no comb grows.
+        Each point claims the width of its widest neighbour, which bounds an atom's σ from below.
+        With many rows or coarse rounding that is not enough, and each cell becomes two points
+        that keep its variance. For a rounded value they are the middles of its interval's halves.
         """
-        whole = self.histogram
-        offsets = np.minimum(resolution / self.scale, _nearest(whole.means)) / 4
-        means = (whole.means[:, None] + np.outer(offsets, [-1, 1])).ravel()
-        halves = Histogram(means, np.repeat(whole.counts / 2, 2), np.repeat(whole.variances, 2))
-        return replace(self, histogram=halves)
-
-    def cautious(self) -> Self:
-        """Each cell as wide as its neighbours, so that no atom is narrow enough to fit the cells."""
-        padded = np.pad(self.histogram.variances, 1)
+        whole, step = self.histogram, resolution / self.scale
+        padded = np.pad(whole.variances, 1)
         variances = 2 * np.max([padded[:-2], padded[1:-1], padded[2:]], axis=0)
-        return replace(self, histogram=replace(self.histogram, variances=variances))
+        if whole.size < _MANY_ROWS and step < _COARSE_STEP:
+            return Histogram(whole.means, whole.counts, variances)
+        offsets = np.maximum(np.sqrt(whole.variances), step / 4)
+        offsets = np.minimum(offsets, 0.45 * _nearest(whole.means))
+        means = (whole.means[:, None] + np.outer(offsets, [-1, 1])).ravel()
+        return Histogram(means, np.repeat(whole.counts / 2, 2), np.repeat(variances, 2))
 
-    def point_masses(self, ties: Ties) -> PointMasses | None:
+    def point_masses(self, ties: Ties, parts: int) -> PointMasses | None:
         if not len(ties.points):
             return None
-        own = np.repeat(self.lows == ties.points[:, None], self.parts, axis=1)
-        atoms, first = (ties.points - self.centre) / self.scale, own.argmax(axis=1)
-        halves = np.sqrt(3 * self.histogram.variances[first])
-        sigmas = np.maximum(atoms - self.histogram.means[first], halves)
-        return PointMasses(atoms, sigmas, own * ties.excess[:, None])
+        own = self.lows == ties.points[:, None]
+        widths = np.sqrt(3 * self.histogram.variances[own.argmax(axis=1)])
+        return PointMasses(
+            atoms=(ties.points - self.centre) / self.scale,
+            sigmas=np.maximum(widths, ties.resolution / self.scale / 4),
+            shares=np.repeat(own, parts, axis=1) * ties.excess[:, None],
+        )
 
     def locate(self, y: Array) -> Indices:
-        """The index into `lows`."""
         return np.searchsorted(self.lows[1:], y, side="right")
+
+
+def with_counts(histogram: Histogram, counts: Array) -> Histogram:
+    """The same cells with other `counts`, less those that are now as good as empty."""
+    counts = counts + 1e-12
+    used = counts >= min(1e-3, 1e-4 * counts.max())
+    return Histogram(histogram.means[used], counts[used], histogram.variances[used])
+
+
+def quantiles(histogram: Histogram, levels: Array) -> Array:
+    shares = histogram.counts / histogram.size
+    return np.interp(levels, np.cumsum(shares) - shares / 2, histogram.means)
 
 
 def _nearest(points: Array) -> Array:

@@ -1,16 +1,17 @@
 """How well the groups are told apart, where one gives way to the next, and what to warn of."""
 
+from itertools import combinations
+
 import numpy as np
-from scipy.special import softmax
 
 from unbraid.arrays import Array
 from unbraid.core import warnings
 from unbraid.core.mixture.estimate import GroupEstimate
 from unbraid.core.mixture.problem import Problem
+from unbraid.core.valleys import CLOSE
 from unbraid.results.diagnostics import FitWarning, Separation
 from unbraid.results.mixture import CutPoint
 
-_CLOSE_RIVAL = 2.0  # In a candidate's score.
 _ENOUGH_LABELS = 10  # In each of two groups, to show what they are however much they overlap.
 
 
@@ -44,7 +45,7 @@ def doubts(estimate: GroupEstimate, problem: Problem, *, chosen: bool) -> list[F
     ]
     if too_many:
         found.append(warnings.fewer_components(count, estimate.supported))
-    if chosen and (rivals := [c for c in estimate.candidates[1:] if c.score > -_CLOSE_RIVAL]):
+    if chosen and (rivals := [c for c in estimate.candidates[1:] if c.score > -CLOSE]):
         found.append(warnings.uncertain_count(count, rivals[0].n_components))
     if not estimate.convergence.converged:
         found.append(warnings.not_converged())
@@ -56,7 +57,7 @@ def cut_points(estimate: GroupEstimate, y: Array, centre: float, scale: float) -
     likeliest, cuts = estimate.log_joint(y).argmax(axis=0), []
     for i in np.flatnonzero(np.diff(likeliest)):
         below, above = likeliest[i : i + 2].tolist()
-        between = np.linspace(y[i], y[i + 1], 100)
+        between = np.linspace(y[i], y[i + 1], 60)
         log_joint = estimate.log_joint(between)
         tie = np.interp(0, log_joint[above] - log_joint[below], between)
         cuts.append(CutPoint(y=centre + scale * tie, below=below, above=above))
@@ -65,7 +66,7 @@ def cut_points(estimate: GroupEstimate, y: Array, centre: float, scale: float) -
 
 def _overlaps_in_y(estimate: GroupEstimate, problem: Problem) -> Array:
     histogram = problem.histogram
-    return _overlaps(softmax(estimate.log_joint(histogram.means), axis=0), histogram.counts)
+    return _overlaps(estimate.memberships(histogram.means), histogram.counts)
 
 
 def _overlaps(memberships: Array, counts: Array) -> Array:
@@ -77,6 +78,6 @@ def _overlaps(memberships: Array, counts: Array) -> Array:
 
 def _closest(estimate: GroupEstimate, overlaps: Array) -> tuple[int, int]:
     """The pair with most overlap; among pairs with none, the one with the nearest means."""
-    gaps = np.abs(estimate.means[:, None] - estimate.means)
-    pairs = np.transpose(np.triu_indices(len(gaps), 1)).tolist()
-    return max(((j, k) for j, k in pairs), key=lambda pair: (round(overlaps[pair], 6), -gaps[pair]))
+    means, rounded = estimate.means, overlaps.round(6)
+    pairs = combinations(range(len(means)), 2)
+    return max(pairs, key=lambda pair: (rounded[pair], -abs(means[pair[0]] - means[pair[1]])))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from unbraid.arrays import Array, Indices
 from unbraid.core.mixture.shapes import Shape
@@ -45,6 +46,9 @@ class GroupEstimate:
 
     def log_joint(self, y: Array) -> Array:
         return np.asarray(np.log(self.weights)[:, None] + self.log_pdf(y))
+
+    def memberships(self, y: Array) -> Array:
+        return np.asarray(softmax(self.log_joint(y), axis=0))
 
     def pdf_on(self, grids: Array) -> Array:
         """(K, points) each component's density on its own grid."""

@@ -7,19 +7,22 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import entr, softmax
 
-from unbraid.arrays import Array
-from unbraid.core.density import MAX_ATOMS, Histogram, atom_cost, fit_density
+from unbraid.arrays import Array, Indices
+from unbraid.core.density import MAX_ATOMS, Histogram, atom_cost
+from unbraid.core.mixture.cells import Cells, with_counts
 from unbraid.core.mixture.estimate import GroupEstimate
-from unbraid.core.mixture.likelihood import estimate_groups, with_counts
-from unbraid.core.mixture.simplify import simplest_shape
+from unbraid.core.mixture.likelihood import estimate_groups
+from unbraid.core.mixture.scoring import maximise
+from unbraid.core.mixture.simplify import best_density, simplest_shape
 from unbraid.core.mixture.units import Units
+from unbraid.core.screening import screen
 from unbraid.core.valleys import ranked
 from unbraid.options import MAX_COMPONENTS
 from unbraid.results.diagnostics import Convergence
 
 _STEPS = 100
 _TRIAL_STEPS = 6
-_TOLERANCE = 0.01  # Log-likelihood.
+_TOLERANCE = 5e-6  # Log-likelihood for each row.
 
 
 def estimate_with_units(
@@ -32,19 +35,43 @@ def estimate_with_units(
     if not units.grouped:
         estimate = problem.fit(count or found)
         return replace(estimate, supported=max(found, blind.supported))
-    # Repeated rows identify even components that overlap, so the likelihood can count them.
-    fits, scores = {}, {}
-    for k in range(max(units.n_labels, (count or 1) - 1, 1), (count or MAX_COMPONENTS) + 1):
-        fits[k] = problem.fit(k)
-        scores[k] = problem.score(fits[k], sharp=True)
-        if k > found and scores[k] < max(scores.values()):
-            break
+    evident = max(found, _count_peaks_of_means(units))
+    tried = range(count - 1, count + 1) if count else range(1, min(evident + 2, MAX_COMPONENTS) + 1)
+    fits = {k: problem.fit(k) for k in tried if k >= max(units.n_labels, 1)}
+    scores = {k: problem.score(fit, sharp=True) for k, fit in fits.items()}
+    if count:
+        needed = max(scores, key=scores.__getitem__)
+        return replace(fits[count], supported=max(needed, evident, blind.supported))
+    # Repeated rows can show one more component than has a peak. If yet another gains too, the
+    # units have levels of their own that vary continuously, and no number would do.
+    if max(scores, key=scores.__getitem__) == evident + 2:
+        scores = {k: score for k, score in scores.items() if k <= evident}
     candidates = ranked(scores)
     best = candidates[0].n_components
-    supported = max(best, found, blind.supported)
-    if count:
-        return replace(fits[count], supported=supported)
-    return replace(fits[best], supported=supported, candidates=candidates)
+    return replace(fits[best], supported=best, candidates=candidates)
+
+
+def refit_with_units(histogram: Histogram, units: Units, start: GroupEstimate) -> GroupEstimate:
+    """A few EM steps from `start`, which keep its shapes' forms."""
+    estimate = start
+    for _ in range(_TRIAL_STEPS):
+        memberships = units.posterior(estimate)[0]
+        parts = zip(estimate.shapes, units.cell_counts(memberships), strict=True)
+        shapes = [maximise([s], with_counts(histogram, c), steps=2).shapes[0] for s, c in parts]
+        estimate = replace(
+            GroupEstimate.of(shapes, start.convergence), weights=units.weights(memberships)
+        )
+    return estimate
+
+
+def _count_peaks_of_means(units: Units) -> int:
+    """The units' means are sharper than their rows, and show valleys that the rows hide."""
+    column = screen(units.mean_of(units.y).round(9), units.repeats)
+    if column.size < 10 or column.low == column.high:
+        return 1
+    cells = Cells.of(column, 6, np.empty(0))
+    floor = column.resolution / cells.scale / 2 + 1e-3
+    return len(estimate_groups(cells.as_points(column.resolution), floor, None).weights)
 
 
 @dataclass(frozen=True)
@@ -86,9 +113,9 @@ class _Problem:
         if units.n_labels == count:
             yield 1.0 * (units.labels == np.arange(count)[:, None])
         if units.grouped and count > 1:
-            sizes = units.rows.sum(axis=1)
-            means = units.rows @ units.y / sizes
-            for statistic in (means, units.rows @ units.y**2 / sizes - means**2):
+            means = units.mean_of(units.y)
+            for statistic in (means, units.mean_of(units.y**2) - means**2):
+                statistic = statistic.round(9)
                 ends = np.quantile(
                     statistic,
                     np.arange(1, count) / count,
@@ -101,29 +128,31 @@ class _Problem:
         """Reordered to agree with the labels as far as possible, then made to obey them."""
         units = self.units
         labelled = units.labels == np.arange(len(memberships))[:, None]
-        order = linear_sum_assignment(-(labelled * units.repeats) @ memberships.T)[1]
-        return np.where(units.labels < 0, memberships[order], labelled)
+        order: Indices = linear_sum_assignment(-(labelled * units.repeats) @ memberships.T)[1]
+        return np.asarray(np.where(units.labels < 0, memberships[order], labelled))
 
     def _iterate(self, memberships: Array, steps: int) -> GroupEstimate:
         estimate, value, gain, done = None, -np.inf, np.inf, 0
-        while done < steps and gain > _TOLERANCE:
+        tolerance = _TOLERANCE * max(self.histogram.size, 2000)
+        while done < steps and gain > tolerance:
             estimate = self._maximise(memberships, estimate)
             memberships, reached = self.units.posterior(estimate)
             value, gain, done = reached, reached - value, done + 1
         assert estimate is not None
-        ending = Convergence(converged=gain < 0.5, iterations=done, residual=max(gain, 0))
+        ending = Convergence(
+            converged=gain < 50 * tolerance, iterations=done, residual=max(gain, 0)
+        )
         return replace(estimate, convergence=ending)
 
     def _maximise(self, memberships: Array, before: GroupEstimate | None) -> GroupEstimate:
         """The M step. It chooses the atoms if there are none `before`, and else moves them."""
         components = []
         for k, part in enumerate(self._histograms(memberships)):
-            start = before and before.components[k]
+            start = before.components[k] if before else None
             most = len(start.atoms) if start else MAX_ATOMS
-            components.append(fit_density(part, self.floor, start, most).density)
-        sizes = memberships @ self.units.repeats + 1e-3
+            components.append(best_density(part, self.floor, start, most))
         ending = Convergence(converged=False, iterations=0, residual=0)
-        return GroupEstimate(sizes / sizes.sum(), components, ending)
+        return GroupEstimate(self.units.weights(memberships), components, ending)
 
     def _histograms(self, memberships: Array) -> list[Histogram]:
         return [with_counts(self.histogram, c) for c in self.units.cell_counts(memberships)]

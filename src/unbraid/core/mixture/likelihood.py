@@ -1,109 +1,67 @@
-"""The default method: fit one density, cut it into groups, and give each its simplest shape."""
+"""The default method: outline one density, cut it into groups, and give each its simplest shape."""
 
 from bisect import bisect
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from unbraid.arrays import Array, Mask
-from unbraid.core.density import MAX_ATOMS, Histogram, grow_density
-from unbraid.core.mixture.estimate import GroupEstimate
+from unbraid.core.density import Histogram
 from unbraid.core.mixture.cells import PointMasses
-from unbraid.core.mixture.oddities import find_spikes, find_strays
+from unbraid.core.mixture.estimate import GroupEstimate
+from unbraid.core.mixture.oddities import least_in_spike
+from unbraid.core.mixture.outline import Outline, fit_outline, rows_of
 from unbraid.core.mixture.partition import partition, subset
-from unbraid.core.mixture.simplify import cost_of_atom, fit_shapes, simplest_shape
+from unbraid.core.mixture.simplify import fit_shapes, simplest_shape
 from unbraid.core.valleys import (
+    CLOSE,
     Valley,
     count_supported,
     find_valleys,
     in_order,
     least_rows,
     rank_counts,
+    support_for,
 )
 from unbraid.results.density import Density
 
 _SURE = 8.0  # A valley with more support needs no second look.
+_MOST_CREDIT = 3.0
+_DEEP, _FAINT = 1.8, 0.05  # Depths of a valley.
+_SPIKE_DEPTH = 10.0  # A spike ranks below a clear gap, and above any valley with rows in it.
 
 
 def estimate_groups(
     histogram: Histogram, floor: float, count: int | None, points: PointMasses | None = None
 ) -> GroupEstimate:
     """`count` groups, or as many as the valleys show. No σ falls below `floor`."""
-    whole = _whole_density(histogram, floor, count or 1, points)
-    density, kept = whole.density, whole.histogram
-    valleys = _valleys(whole, floor)
+    outline = fit_outline(histogram, floor, count or 1, points)
+    valleys = _valleys(outline, floor, count)
     candidates = rank_counts(valleys)
-    count = count or min(candidates[0].n_components, len(density.atoms))
-    weights, components = partition(density, whole.spikes, valleys, count)
-    fit = fit_shapes(weights, components, kept, floor)
+    count = count or min(candidates[0].n_components, len(outline.spikes))
+    weights, components = partition(outline.density, outline.spikes, valleys, count)
+    fit = fit_shapes(weights, components, outline.histogram, floor)
+    estimate = GroupEstimate.of(fit.shapes, fit.convergence)
+    rows = estimate.memberships(outline.histogram.means) @ outline.histogram.counts + 1e-9
     return replace(
-        GroupEstimate.of(fit.shapes, fit.convergence),
+        estimate,
+        weights=rows / rows.sum(),  # One more EM step: exact for groups that lie apart.
         supported=count_supported(valleys),
         candidates=candidates,
-        strays=max(histogram.size - kept.size, 0),
+        strays=max(histogram.size - outline.histogram.size, 0),
     )
 
 
-def with_counts(histogram: Histogram, counts: Array) -> Histogram:
-    """The same cells with other `counts`, less those that are now as good as empty."""
-    counts = counts + 1e-12
-    used = counts >= min(1e-3, 1e-4 * counts.max())
-    return Histogram(histogram.means[used], counts[used], histogram.variances[used])
-
-
-@dataclass(frozen=True)
-class _Whole:
-    """The density of all groups together."""
-
-    density: Density
-    spikes: Mask
-    histogram: Histogram  # Without the strays.
-
-
-def _whole_density(
-    histogram: Histogram, floor: float, least: int, points: PointMasses | None
-) -> _Whole:
-    rest, counts = histogram, np.empty(0)
-    if points is not None:
-        rest = with_counts(histogram, histogram.counts * (1 - points.shares.sum(axis=0)))
-        counts = points.shares @ histogram.counts
-    least = max(least - len(counts), 1)
-    fits = grow_density(rest, floor, cost=cost_of_atom(rest.size), least=least, most=2 * MAX_ATOMS)
-    density = max(fits[least - 1 :], key=lambda fit: fit.score).density
-    stray = find_strays(density, rest.size)
-    stray &= (~stray).sum() >= least
-    spikes = find_spikes(density, rest.size) & ~stray
-    spikes &= (~spikes & ~stray).any()
-    if points is not None:
-        density = Density(
-            atoms=np.r_[density.atoms, points.atoms],
-            masses=np.r_[density.masses * rest.size, counts] / histogram.size,
-            sigmas=np.r_[density.sigmas, points.sigmas],
-        )
-        stray, spikes = np.r_[stray, counts < 0], np.r_[spikes, counts > 0]
-    return _Whole(subset(density, ~stray), spikes[~stray], _share(density, ~stray, histogram))
-
-
-def _share(density: Density, atoms: Mask, histogram: Histogram) -> Histogram:
-    """The rows that these atoms account for."""
-    if atoms.all():
-        return histogram
-    logs = subset(density, atoms).log_pdf(histogram.means) - density.log_pdf(histogram.means)
-    return with_counts(histogram, histogram.counts * np.exp(logs) * density.masses[atoms].sum())
-
-
-def _valleys(whole: _Whole, floor: float) -> list[Valley]:
+def _valleys(outline: Outline, floor: float, count: int | None) -> list[Valley]:
     """The valleys of the density without its spikes, and a stand-in for each spike."""
-    size = whole.histogram.size
-    smooth, rows = (
-        subset(whole.density, ~whole.spikes),
-        _share(whole.density, ~whole.spikes, whole.histogram),
-    )
-    valleys = _review(find_valleys(smooth, rows), smooth, rows, floor)
-    for j in np.flatnonzero(whole.spikes).tolist():
-        share = float(whole.density.masses[j])
-        support = size * share - 4 * least_rows(size)
-        valleys.append(Valley(float(whole.density.atoms[j]), 10.0, share, support, spike=j))
+    density, size = outline.density, outline.histogram.size
+    smooth = subset(density, ~outline.spikes)
+    rows = rows_of(density, ~outline.spikes, outline.histogram)
+    valleys = find_valleys(smooth, rows)
+    if count is None or support_for(valleys, count) <= _SURE:
+        valleys = _review(valleys, smooth, rows, floor)
+    for j in np.flatnonzero(outline.spikes).tolist():
+        y, share = float(density.atoms[j]), float(density.masses[j])
+        valleys.append(Valley(y, _SPIKE_DEPTH, share, size * share - least_in_spike(size), j))
     return in_order(valleys)
 
 
@@ -116,26 +74,32 @@ def _review(
     that is deep, or that lies between plain Gaussians.
     """
     reviewed = [valley for valley in valleys if valley.support > _SURE]
-    borders = sorted(valley.y for valley in reviewed)
+    borders, size = sorted(valley.y for valley in reviewed), histogram.size
+    stretches = np.searchsorted(borders, density.atoms)
     for stretch in range(len(borders) + 1):
-        inside = np.searchsorted(borders, density.atoms) == stretch
         unsure = [v for v in valleys if v.support <= _SURE and bisect(borders, v.y) == stretch]
-        masses = density.masses[inside]
-        plain = len(unsure) == len(masses) - 1 and masses.min() > 0.1 * masses.sum()
-        least = least_rows(histogram.size) / histogram.size
-        likely = [v for v in unsure if v.depth > (0.05 if plain else 1.8) and v.share > least]
-        if len(masses) < 2 or not (likely or any(v.support > -2 for v in unsure)):
+        inside = stretches == stretch
+        if inside.sum() < 2:
             reviewed += unsure
             continue
-        rows = histogram.size * masses.sum()
-        own = subset(density, inside)
-        others = histogram.size * density.pdf(histogram.means) - rows * own.pdf(histogram.means)
-        lead = simplest_shape(own, rows, histogram, floor, np.maximum(others, 0))[1]
-        for valley in unsure:
-            support = (
-                max(valley.support, min(lead - len(likely), 3))
-                if valley in likely
-                else valley.support
-            )
-            reviewed.append(replace(valley, support=min(support, lead) if lead < 0 else support))
+        own, rows = subset(density, inside), size * density.masses[inside].sum()
+        depth = _FAINT if _are_plain_peaks(own, len(unsure) + 1) else _DEEP
+        likely = [v for v in unsure if v.depth > depth and v.share * size > least_rows(size)]
+        if likely or any(valley.support > -CLOSE for valley in unsure):
+            others = size * density.pdf(histogram.means) - rows * own.pdf(histogram.means)
+            lead = simplest_shape(own, rows, histogram, floor, np.maximum(others, 0))[1]
+            credit = min(lead - len(likely), _MOST_CREDIT)
+            unsure = [
+                replace(v, support=min(v.support, lead) if lead < 0 else max(v.support, credit))
+                if lead < 0 or v in likely
+                else v
+                for v in unsure
+            ]
+        reviewed += unsure
     return reviewed
+
+
+def _are_plain_peaks(density: Density, peaks: int) -> bool:
+    """Whether each peak is one sizeable Gaussian. A flat top also takes several, but unequal."""
+    alike = peaks == 2 or density.sigmas.max() < 2.5 * density.sigmas.min()
+    return bool(len(density.atoms) == peaks and density.masses.min() > 0.1 and alike)

@@ -30,8 +30,13 @@ def find_spikes(density: Density, size: float) -> Mask:
     beneath = np.exp(softmax(others, axis=1) @ np.log(density.sigmas))
     left, top, right = density.log_pdf(density.atoms + np.outer([-4, 0, 4], density.sigmas))
     tall = top > np.maximum(left, right) + np.log(5)
-    many = density.masses * size >= 4 * least_rows(size)
+    many = density.masses * size >= least_in_spike(size)
     return np.asarray(tall & many & (density.sigmas < beneath / 10))
+
+
+def least_in_spike(size: float) -> float:
+    """Fewer rows can fall on one spot by chance, or by a slip in recording."""
+    return 4 * least_rows(size)
 
 
 def _haze(density: Density) -> Mask:
@@ -41,7 +46,7 @@ def _haze(density: Density) -> Mask:
     for sigma in np.sort(density.sigmas):
         if sigma < 4 * widest:
             widest = max(widest, sigma)
-    wide = density.sigmas > widest
+    wide: Mask = density.sigmas > widest
     if not wide.any():
         return wide
     haze, rest = subset(density, wide), subset(density, ~wide)

@@ -40,7 +40,8 @@ def partition(
     owners[alone] = np.arange(len(starts) + 1, count)
     for start in at_valleys:
         density, owners = _share_tails(density, owners, starts.index(start))
-    return np.bincount(owners, density.masses), [subset(density, owners == k) for k in range(count)]
+    weights = np.asarray(np.bincount(owners, density.masses), dtype=float)
+    return weights, [subset(density, owners == k) for k in range(count)]
 
 
 def heights(density: Density) -> Array:

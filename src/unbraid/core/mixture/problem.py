@@ -7,10 +7,11 @@ import numpy as np
 
 from unbraid.core.density import Histogram
 from unbraid.core.mixture.cells import Cells, PointMasses
-from unbraid.core.mixture.ties import Ties
 from unbraid.core.mixture.estimate import GroupEstimate
-from unbraid.core.mixture.known import estimate_with_units
+from unbraid.core.mixture.known import estimate_with_units, refit_with_units
 from unbraid.core.mixture.likelihood import estimate_groups
+from unbraid.core.mixture.scoring import maximise
+from unbraid.core.mixture.ties import Ties
 from unbraid.core.mixture.units import Units
 from unbraid.core.paper import estimate_mixture
 from unbraid.core.paper.tuning import Tuning
@@ -18,6 +19,7 @@ from unbraid.core.sample import Sample
 from unbraid.core.screening import Screened
 from unbraid.core.valleys import count_supported, rank_counts
 from unbraid.options import MixtureOptions
+from unbraid.results.density import Density
 from unbraid.results.diagnostics import Convergence
 
 _FINEST = 1e-9  # The least σ, in standard units.
@@ -29,47 +31,45 @@ class Problem:
     histogram: Histogram
     resolution: float  # In the data's units.
     floor: float  # The least σ.
-    points: PointMasses | None
+    points: PointMasses | None = None
     units: Units | None = None
     tuning: Tuning | None = None  # Set for the paper's method.
 
     @classmethod
     def of(cls, sample: Sample, column: Screened, options: MixtureOptions) -> Self:
-        by_paper = options.method == "minimum_distance"
         ties = Ties.of(column, options.n_components)
-        cells = Cells.of(column, 9 if by_paper else 6 if column.size < 50_000 else 7, ties.points)
-        if ties.resolution and not by_paper:
-            cells = cells.halved(ties.resolution)
+        by_paper = options.method == "minimum_distance"
+        cells = Cells.of(column, 9 if by_paper else 7, ties.points)
         floor = max(ties.resolution / 2, 0.7 * ties.heaping) / cells.scale + _FINEST
-        problem = cls(
-            cells,
-            (cells if by_paper else cells.cautious()).histogram,
-            ties.resolution,
-            floor,
-            cells.point_masses(ties),
-        )
         if by_paper:
-            return replace(problem, tuning=Tuning.given(options, cells.centre, cells.scale))
+            tuning = Tuning.given(options, cells.centre, cells.scale)
+            return cls(cells, cells.histogram, ties.resolution, floor, tuning=tuning)
         if options.sigma:
-            problem = replace(problem, floor=max(options.sigma / cells.scale, _FINEST))
-        if sample.group is None and sample.label is None:
-            return problem
-        return replace(problem, units=Units.of(sample.select(column.contains(sample.y)), cells))
+            floor = max(options.sigma / cells.scale, _FINEST)
+        points, units = cells.as_points(ties.resolution), None
+        if sample.group is not None or sample.label is not None:
+            units = Units.of(sample.select(column.contains(sample.y)), cells, points.means)
+        masses = cells.point_masses(ties, len(points.means) // len(cells.lows))
+        return cls(cells, points, ties.resolution, floor, masses, units)
 
     def estimate(self, count: int | None) -> GroupEstimate:
+        if self.tuning is not None:
+            return self._by_paper(count, self.tuning)
         if self.units is not None:
-            return estimate_with_units(self.histogram, self.units, self.floor, count)
-        if self.tuning is None:
-            return estimate_groups(self.histogram, self.floor, count, self.points)
-        found = estimate_mixture(self.histogram, self.floor, count, self.tuning)
-        return GroupEstimate(
-            found.weights,
-            found.components,
-            Convergence(converged=True, iterations=1, residual=0),  # A linear programme.
-            supported=count_supported(found.valleys),
-            candidates=rank_counts(found.valleys),
-            tuning=found.tuning,
-        )
+            return self._unrounded(
+                estimate_with_units(self.histogram, self.units, self.floor, count)
+            )
+        return self._unrounded(estimate_groups(self.histogram, self.floor, count, self.points))
+
+    def refit(self, start: GroupEstimate) -> GroupEstimate:
+        """The estimate with the settings, or from the shapes, of `start`."""
+        if start.tuning is not None:
+            return self._by_paper(len(start.weights), start.tuning)
+        if self.units is not None:
+            return self._unrounded(refit_with_units(self.histogram, self.units, start))
+        strays = start.strays / np.ptp(self.histogram.means)
+        fit = maximise(start.shapes, self.histogram, beneath=strays, steps=8)
+        return self._unrounded(GroupEstimate.of(fit.shapes, fit.convergence))
 
     def resampled(self, rng: np.random.Generator) -> Self:
         """As many rows, or units, drawn from these with replacement."""
@@ -79,3 +79,25 @@ class Problem:
             return replace(self, histogram=replace(self.histogram, counts=drawn + 1e-9))
         histogram = replace(self.histogram, counts=drawn @ self.units.rows + 1e-9)
         return replace(self, histogram=histogram, units=replace(self.units, repeats=drawn))
+
+    def _by_paper(self, count: int | None, tuning: Tuning) -> GroupEstimate:
+        found = estimate_mixture(self.histogram, self.floor, count, tuning)
+        return GroupEstimate(
+            found.weights,
+            found.components,
+            Convergence(converged=True, iterations=1, residual=0),  # A linear programme.
+            supported=count_supported(found.valleys),
+            candidates=rank_counts(found.valleys),
+            tuning=found.tuning,
+        )
+
+    def _unrounded(self, estimate: GroupEstimate) -> GroupEstimate:
+        """Sheppard's correction: less the variance that rounding added, and halving the cells."""
+        added = (1 / 12 + 1 / 16) * (self.resolution / self.cells.scale) ** 2
+
+        def narrowed(density: Density) -> Density:
+            least = np.minimum(density.sigmas, self.floor)
+            sigmas = np.sqrt(np.maximum(density.sigmas**2 - added, least**2))
+            return Density(atoms=density.atoms, masses=density.masses, sigmas=sigmas)
+
+        return replace(estimate, components=[narrowed(c) for c in estimate.components])

@@ -11,7 +11,6 @@ from unbraid.core.mixture.shapes import Shape, derivatives, expand
 from unbraid.results.diagnostics import Convergence
 
 _SIMILARITY = 1.5  # Precision of the prior that keeps a group's log widths alike.
-_TOLERANCE = 0.1  # Log-likelihood.
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ def maximise(
     beneath: Array | float = 0.0,
     one_width: bool = False,
     steps: int = 25,
+    tolerance: float = 0.1,
     rival: float = -np.inf,
 ) -> ShapeFit:
     """Damped scoring on the Poisson likelihood. With `one_width`, all atoms share their σ.
@@ -56,7 +56,7 @@ def maximise(
     while done < steps:
         step = dposv(information + damping * sizes, gradient)[1]
         expected = float(step @ gradient) / 2
-        if expected < _TOLERANCE or (damping < 0.003 and value + 10 * expected < rival):
+        if expected < tolerance:
             break
         step /= max(1.0, np.abs(step).max())
         trial = [
@@ -68,6 +68,8 @@ def maximise(
             shapes, (value, gradient, information) = trial, outcome
         damping = max(damping / 4, 1e-4) if gain > 0.25 * expected else max(damping * 8, 0.01)
         done += 1
+        if done > (2 if gain > 0 else 7) and value + 8 * abs(gain) < rival:
+            break
     converged = expected < max(1.0, 1e-3 * histogram.size)
     return ShapeFit(
         shapes, value, Convergence(converged=converged, iterations=done, residual=expected)

@@ -15,11 +15,11 @@ from scipy.special import ndtr
 
 from unbraid.arrays import Array
 from unbraid.core.density import Histogram
+from unbraid.core.mixture.cells import quantiles
 from unbraid.results.density import Density
 
-_BLUR = 0.65  # Atoms this wide, in units of their spacing, add up without a ripple.
-_EDGES = -np.cos(np.linspace(0, np.pi, 25)) / 2  # A slab's atoms crowd at its ends.
-_NODES, _SPACINGS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
+_BLUR = 0.6  # Atoms this wide, in units of their spacing, add up without a ripple.
+_EDGES = np.sin(np.linspace(0, np.pi / 2, 33)) ** 2  # A slab's atoms crowd at its ends.
 _SCORES = np.linspace(-4.2, 4.2, 29)  # Of a standard normal.
 _NUDGE = 1e-6
 _NUDGES = _NUDGE * np.eye(6, 5, -1)
@@ -127,7 +127,8 @@ class Smooth(Shape):
 class Slab(Smooth):
     """Flat or exponential on an interval, and blurred: a G with a density, as in Lemma 5.9.
 
-    The parameters are the log count, the log density's slope, the two ends, and the log width of the blur.
+    The parameters are the log count, the log density's slope, the two ends, and the log width
+    of the blur.
     """
 
     n_widths = 1
@@ -135,7 +136,7 @@ class Slab(Smooth):
     @classmethod
     def like(cls, histogram: Histogram, floor: float) -> Self:
         outermost = min(0.5 / histogram.size, 0.01)
-        marks = _quantiles(histogram, np.array([outermost, 0.01, 0.1, 0.9, 0.99, 1 - outermost]))
+        marks = quantiles(histogram, np.array([outermost, 0.01, 0.1, 0.9, 0.99, 1 - outermost]))
         blur = min(marks[2] - marks[1], marks[4] - marks[3]) / 2 + floor
         low = min(marks[1], marks[0] + 2.5 * blur) - floor
         high = max(marks[4], marks[5] - 2.5 * blur) + floor
@@ -148,11 +149,15 @@ class Slab(Smooth):
 
     def _atoms(self, parameters: Array) -> tuple[Array, Array, Array]:
         log_count, rate, low, high, log_width = parameters
-        masses = _SPACINGS * np.exp(np.clip(rate * (high - low), -60, 60) * _NODES)
+        tilt = np.clip(rate * (high - low), -30, 30)
+        crowding = tilt / 2.5 + 1e-12  # Atoms also gather towards the dense end.
+        edges = np.log1p(_EDGES * np.expm1(crowding)) / crowding
+        nodes, spacings = (edges[:, 1:] + edges[:, :-1]) / 2, edges[:, 1:] - edges[:, :-1]
+        masses = spacings * np.exp(tilt * nodes)
         return (
             log_count + np.log(masses / masses.sum(axis=1, keepdims=True)),
-            (low + high) / 2 + (high - low) * _NODES,
-            np.exp(2 * log_width) + (_BLUR * (high - low) * _SPACINGS) ** 2,
+            low + (high - low) * nodes,
+            np.exp(2 * log_width) + (_BLUR * (high - low) * spacings) ** 2,
         )
 
     @property
@@ -162,7 +167,7 @@ class Slab(Smooth):
 
 
 class Bell(Smooth):
-    """A normal score z, stretched: y grows at the rate s · exp(a z + b z²), like Tukey's g and h.
+    """A normal score z, stretched: y grows at the rate s · exp(a z + b z²).
 
     It comes close to the lognormal, gamma, beta and Student's t. The parameters are the log
     count, the median, log s, a and b.
@@ -172,12 +177,12 @@ class Bell(Smooth):
 
     @classmethod
     def like(cls, histogram: Histogram, floor: float) -> Self:
-        quantiles = _quantiles(histogram, ndtr(np.arange(-2.0, 3.0)))
-        logs = np.log(np.diff(quantiles) + floor)
+        marks = quantiles(histogram, ndtr(np.arange(-2.0, 3.0)))
+        logs = np.log(np.diff(marks) + floor)
         skew, tails = np.array([[-0.3, -0.1, 0.1, 0.3], [0.25, -0.25, -0.25, 0.25]]) @ logs
         slope = logs.mean() - 1.33 * tails
         shape = np.clip([skew, tails], [-2.5, -0.25], [2.5, 0.6])
-        return cls(np.array([np.log(histogram.size), quantiles[2], slope, *shape]), floor)
+        return cls(np.array([np.log(histogram.size), marks[2], slope, *shape]), floor)
 
     def _atoms(self, parameters: Array) -> tuple[Array, Array, Array]:
         log_count, median, log_slope, skew, tails = parameters
@@ -198,17 +203,12 @@ class Bell(Smooth):
 def expand(shape: Shape, y: Array) -> tuple[Array, Array]:
     """(J, n) z-scores, and each atom's rows per unit of y."""
     counts, positions, sigmas = shape.table[:, :, None]
-    z = (y - positions) / sigmas
-    return z, np.exp(np.maximum(-0.5 * z * z, -200)) * (counts / (np.sqrt(2 * np.pi) * sigmas))
+    z = np.minimum(np.maximum((y - positions) / sigmas, -20), 20)
+    return z, np.exp(-0.5 * z * z) * (counts / (np.sqrt(2 * np.pi) * sigmas))
 
 
 def derivatives(shape: Shape, z: Array, parts: Array) -> Array:
     """(parameters, n) how the rows per unit of y change, from what `expand` returned."""
     moved = parts * z
     chain = shape.chain.reshape(len(shape.parameters), -1)
-    return chain @ np.concatenate([parts, moved, moved * z - parts])
-
-
-def _quantiles(histogram: Histogram, levels: Array) -> Array:
-    shares = histogram.counts / histogram.size
-    return np.interp(levels, np.cumsum(shares) - shares / 2, histogram.means)
+    return np.asarray(chain @ np.concatenate([parts, moved, moved * z - parts]))

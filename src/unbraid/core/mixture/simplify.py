@@ -3,18 +3,28 @@
 import numpy as np
 
 from unbraid.arrays import Array
-from unbraid.core.density import Histogram, atom_cost
+from unbraid.core.density import MAX_ATOMS, Histogram, atom_cost, grow_density
+from unbraid.core.mixture.cells import with_counts
 from unbraid.core.mixture.scoring import ShapeFit, maximise
 from unbraid.core.mixture.shapes import Atoms, Bell, Shape, Slab, expand
 from unbraid.results.density import Density
 
-
+INVISIBLE = 5e-5  # Log-likelihood for each row: a density that is off by under 1%.
+_WAVES = np.arange(1, 17)[:, None]
+_LAST_TOLERANCE = 0.02
 _FEWEST_ROWS = 8  # For a smooth family.
 
 
 def cost_of_atom(size: float) -> float:
     """Few rows pay more, as in AICc, and very many do not buy invisible detail."""
-    return atom_cost(size) + 60 / max(size, 10) + 2e-5 * size
+    return atom_cost(size) + 60 / max(size, 10) + INVISIBLE * size / 2
+
+
+def best_density(
+    histogram: Histogram, floor: float, start: Density | None, most: int = MAX_ATOMS
+) -> Density:
+    fits = grow_density(histogram, floor, start=start, cost=cost_of_atom(histogram.size), most=most)
+    return max(fits, key=lambda fit: fit.score).density
 
 
 def fit_shapes(
@@ -26,15 +36,15 @@ def fit_shapes(
     shapes: dict[int, Shape] = {}
     for k in np.argsort(-weights.round(6), kind="stable").tolist():
         others = np.delete(heights, k, axis=0).sum(axis=0)
-        shapes[k] = simplest_shape(components[k], rows[k], histogram, floor, others)[0]
-        heights[k] = expand(shapes[k], histogram.means)[1].sum(axis=0)
-    free = maximise([shapes[k] for k in sorted(shapes)], histogram)
-    logs = np.concatenate([s.parameters[len(s.parameters) - s.n_widths :] for s in free.shapes])
+        shapes[k] = _adequate_shape(components[k], rows[k], histogram, floor, others)
+        heights[k] = _heights(shapes[k], histogram)
+    fit = maximise([shapes[k] for k in sorted(shapes)], histogram, tolerance=_LAST_TOLERANCE)
+    logs = np.concatenate([s.parameters[len(s.parameters) - s.n_widths :] for s in fit.shapes])
     if len(logs) < 2 or np.ptp(logs) > 1:
-        return free
-    par = free.log_likelihood - cost_of_atom(histogram.size) / 3 * (len(logs) - 1)
-    tied = maximise(free.shapes, histogram, one_width=True, steps=10, rival=par)
-    return tied if tied.log_likelihood > par else free
+        return fit
+    par = fit.log_likelihood - cost_of_atom(histogram.size) / 3 * (len(logs) - 1)
+    tied = maximise(fit.shapes, histogram, one_width=True, tolerance=_LAST_TOLERANCE, rival=par)
+    return tied if tied.log_likelihood > par else fit
 
 
 def simplest_shape(
@@ -47,7 +57,7 @@ def simplest_shape(
     floors = np.maximum(np.sqrt(3 * histogram.variances), floor)
     at_atoms = np.exp(np.interp(density.atoms, histogram.means, np.log(floors)))
     atoms = Atoms.of(density, rows, np.minimum(at_atoms, density.sigmas))
-    own = expand(atoms, histogram.means)[1].sum(axis=0)
+    own = _heights(atoms, histogram)
     shares = own / (own + others)
     used = (shares > 1e-4) | (np.abs(histogram.means - density.mean) < 3 * density.sd)
     y, variances, counts = histogram.means[used], histogram.variances[used], histogram.counts[used]
@@ -60,7 +70,7 @@ def simplest_shape(
     ):
         return atoms, np.inf
     beneath = np.broadcast_to(others, used.shape)[used]
-    best = maximise([atoms], near, beneath=beneath, steps=2)
+    best = maximise([atoms], near, beneath=beneath, steps=1)
     par = best.log_likelihood - cost_of_atom(rows) * (atoms.n_widths - 5 / 3)
     finest = max(floor, floors[used].min(), 4 * density.sd / (rows + 4))
     reached = -np.inf
@@ -72,6 +82,32 @@ def simplest_shape(
             max(reached, fit.log_likelihood),
         )
     return best.shapes[0], par - reached
+
+
+def _adequate_shape(
+    density: Density, rows: float, histogram: Histogram, floor: float, others: Array
+) -> Shape:
+    """The simplest shape; if it misfits, the simplest once `density` has all the atoms that pay."""
+    shape = simplest_shape(density, rows, histogram, floor, others)[0]
+    own = _heights(shape, histogram)
+    part = with_counts(histogram, histogram.counts * own / (own + others))
+    if not _misfits(shape.density, part):
+        return shape
+    grown = best_density(part, floor, density)
+    if len(grown.atoms) <= len(density.atoms):
+        return shape
+    return simplest_shape(grown, part.size, histogram, floor, others)[0]
+
+
+def _heights(shape: Shape, histogram: Histogram) -> Array:
+    return np.asarray(expand(shape, histogram.means)[1].sum(axis=0))
+
+
+def _misfits(density: Density, histogram: Histogram) -> bool:
+    """Neyman's smooth test, at about the 1% level."""
+    across_cells = np.sinc(_WAVES * histogram.counts / (2 * histogram.size))
+    waves = across_cells * np.cos(np.pi * _WAVES * density.cdf(histogram.means)) @ histogram.counts
+    return bool(2 * waves @ waves / histogram.size > 28 + 2 * INVISIBLE * histogram.size)
 
 
 def _looks_normal(density: Density, y: Array, counts: Array) -> bool:

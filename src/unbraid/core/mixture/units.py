@@ -23,7 +23,7 @@ class Units:
     Label j stands for component j.
     """
 
-    rows: csr_array  # (units, cells)
+    rows: csr_array  # (units, points)
     repeats: Array
     labels: Indices  # -1: unknown.
     y: Array  # The cells' means.
@@ -31,11 +31,13 @@ class Units:
     grouped: bool
 
     @classmethod
-    def of(cls, sample: Sample, cells: Cells) -> Self:
+    def of(cls, sample: Sample, cells: Cells, y: Array) -> Self:
+        """`y` holds one or two points for each cell."""
         cell, n_cells = cells.locate(sample.y), len(cells.lows)
         counts = np.ones(len(cell)) if sample.counts is None else sample.counts
         label = np.full(len(cell), -1) if sample.label is None else sample.label
         group = np.full(len(cell), -1) if sample.group is None else sample.group
+        parts = len(y) // n_cells
         alone, n_labels = group < 0, len(sample.label_names)
         singles = np.bincount((label[alone] + 1) * n_cells + cell[alone], counts[alone])
         kinds = np.flatnonzero(singles)
@@ -47,10 +49,10 @@ class Units:
         entries = np.r_[counts[~alone], np.ones(len(kinds))]
         rows = csr_array((entries, places), shape=(n_groups + len(kinds), n_cells))
         return cls(
-            rows=rows[:, np.repeat(np.arange(n_cells), cells.parts)] / cells.parts,
+            rows=rows[:, np.repeat(np.arange(n_cells), parts)] / parts,
             repeats=np.r_[np.ones(n_groups), singles[kinds]],
             labels=np.r_[of_group, kinds // n_cells - 1],
-            y=cells.histogram.means,
+            y=y,
             n_labels=n_labels,
             grouped=bool(np.any(np.bincount(unit, counts[~alone]) > 1)),
         )
@@ -58,6 +60,10 @@ class Units:
     @property
     def size(self) -> float:
         return float(self.repeats.sum())
+
+    def mean_of(self, values: Array) -> Array:
+        """(units,) the mean over each unit's rows of `values` (points,)."""
+        return np.asarray(self.rows @ values / self.rows.sum(axis=1))
 
     def evidence(self, estimate: GroupEstimate) -> Array:
         """(K, units) log weight plus log-likelihood, whatever the labels say."""
@@ -73,6 +79,11 @@ class Units:
         evidence = self.obey_labels(self.evidence(estimate))
         totals = logsumexp(evidence, axis=0)
         return np.exp(evidence - totals), float(self.repeats @ totals)
+
+    def weights(self, memberships: Array) -> Array:
+        """(K,) each component's share of the units."""
+        sizes = memberships @ self.repeats + 0.05
+        return np.asarray(sizes / sizes.sum())
 
     def cell_counts(self, memberships: Array) -> Array:
         """(K, cells) each component's rows."""

@@ -39,7 +39,7 @@ def link(intervals: Array, count: int) -> Array:
     gaps = intervals[1:, 0] - intervals[:-1, 1]
     ranking = np.argsort(-np.round(gaps / np.ptp(intervals), 9), kind="stable")
     lasts = np.sort(ranking[: count - 1])
-    return np.c_[intervals[np.r_[0, lasts + 1], 0], intervals[np.r_[lasts, -1], 1]]
+    return np.column_stack([intervals[np.r_[0, lasts + 1], 0], intervals[np.r_[lasts, -1], 1]])
 
 
 def boundaries(sets: Array) -> Array:
@@ -65,4 +65,4 @@ def choose_threshold(measure: Density, smoothed: Steps, count: int, valleys: lis
         evenness = np.diff(cuts).min() if len(valleys) < count - 1 else 0
         return float(np.abs(wanted[:, None] - cuts).min(axis=1).sum() - 0.1 * evenness)
 
-    return float(min(thresholds, key=loss))
+    return float(min(thresholds, key=loss, default=0.0))

@@ -4,12 +4,15 @@ Densities are tabulated on one lattice in y, and each θ_k is a whole number of 
 """
 
 from itertools import combinations, permutations
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from unbraid.arrays import Array, Indices
 
+_Table = NDArray[Any]  # In single precision, which halves the time.
 _ROUNDS = 6
 
 
@@ -20,7 +23,8 @@ class Distance:
     """
 
     def __init__(self, targets: Array, shapes: Array) -> None:
-        self.targets, self.shapes = targets.astype(np.float32), shapes.astype(np.float32)
+        self.targets: _Table = targets.astype(np.float32)
+        self.shapes: _Table = shapes.astype(np.float32)
         self.count, self.span = shapes.shape
         self.theta = np.zeros((len(targets), self.count), dtype=np.intp)
         self.values = np.full(len(targets), np.inf)
@@ -48,7 +52,7 @@ class Distance:
         return rounds, gain
 
     def prefer_continuity(self, evidence: Array, price: float) -> None:
-        """Among each x's local minima, take the path with least distance plus `price` per step moved.
+        """Take the path through the local minima with least distance plus `price` per step.
 
         Departure: (8) takes each x alone, so curves of similar weight trade places at random.
         `evidence` scales each x's distance, and grows with n: in the limit only ties are affected.
@@ -105,13 +109,13 @@ class Distance:
             theta[:, k] = self._place(residual, k)
         return theta, np.abs(residual).sum(axis=1)
 
-    def _place(self, residual: Array, k: int) -> Indices:
+    def _place(self, residual: _Table, k: int) -> Indices:
         """Subtract curve k where it shortens the distance most."""
-        at = self._overlaps(residual, k).argmax(axis=1)
+        at: Indices = self._overlaps(residual, k).argmax(axis=1)
         self._add(residual, k, at, -1)
         return at
 
-    def _overlaps(self, residual: Array, k: int) -> Array:
+    def _overlaps(self, residual: _Table, k: int) -> Array:
         """Σ min(r₊, g) for each shift of g = shapes[k]: ‖r − g‖₁ is a constant less twice this."""
         positive = np.maximum(residual.T, 0, order="C")
         shifts = len(positive) - self.span + 1
@@ -120,13 +124,13 @@ class Distance:
             total += np.minimum(positive[i : i + shifts], self.shapes[k, i])
         return total.T
 
-    def _residual(self, rows: Indices, theta: Indices) -> Array:
+    def _residual(self, rows: Indices, theta: Indices) -> _Table:
         residual = self.targets[rows]
         for k in range(self.count):
             self._add(residual, k, theta[:, k], -1)
         return residual
 
-    def _add(self, residual: Array, k: int, at: Indices, sign: int) -> None:
+    def _add(self, residual: _Table, k: int, at: Indices, sign: int) -> None:
         stretches = sliding_window_view(residual, self.span, axis=1, writeable=True)
         stretches[np.arange(len(at)), at] += sign * self.shapes[k]
 

@@ -62,4 +62,4 @@ def _within(measure: Density, boundaries: Array) -> Array:
 def _equal_shares(measure: Density, count: int) -> Array:
     """Departure: if the level set has under K pieces, Ĝ is cut into K parts of equal mass."""
     ends = np.linspace(0, 1, count + 1)[:, None]
-    return np.diff(np.clip(np.r_[0, np.cumsum(measure.masses)], ends[:-1], ends[1:]))
+    return np.asarray(np.diff(np.clip(np.r_[0, np.cumsum(measure.masses)], ends[:-1], ends[1:])))

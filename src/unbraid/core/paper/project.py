@@ -62,7 +62,7 @@ def choose_sigma(histogram: Histogram, floor: float) -> float:
         columns = sigma * smoothed_gaussians(points, points, sigma, sigma / 2)
         masses = nnls(columns * precision[:, None], rows * precision, maxiter=50 * len(points))[0]
         trial = _mixture(points, masses, sigma)
-        scores[sigma] = counts @ np.log(trial.pdf(y) + stray) - _CHARGE * len(trial.atoms)
+        scores[sigma] = float(counts @ np.log(trial.pdf(y) + stray)) - _CHARGE * len(trial.atoms)
         if sigma < 0.2 * max(scores, key=scores.__getitem__):
             break
     return max(scores, key=scores.__getitem__)

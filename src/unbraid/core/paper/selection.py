@@ -43,7 +43,8 @@ def choose_model(
 
     def trials(count: int, progress: Progress) -> list[_Trial]:
         """Best first."""
-        found, shared = [], options.noise != "separate"
+        found: list[_Trial] = []
+        shared = options.noise != "separate"
         for point in points_of_separation(problem, count) if x0 is None else [x0]:
             progress("finding a point of separation", len(found) / _TRIED_POINTS)
             found.append(trial(problem.model_at(point, count, shared=shared)))
