@@ -34,6 +34,11 @@ class Density(Record):
         atoms, sigmas = shift + scale * self.atoms, scale * self.sigmas
         return type(self)(atoms=atoms, masses=self.masses, sigmas=sigmas)
 
+    def blurred(self, variance: float) -> Self:
+        """The density of Y plus Gaussian noise; a negative `variance` undoes that."""
+        sigmas = np.sqrt(self.sigmas**2 + variance)
+        return type(self)(atoms=self.atoms, masses=self.masses, sigmas=sigmas)
+
     def log_pdf(self, y: Array) -> Array:
         offsets = np.log(np.maximum(self.masses, 1e-300) / self.sigmas)[:, None] - _LOG_ROOT_TAU
 

@@ -66,6 +66,8 @@ class Settings(Record):
     varying_spread: bool | None = None
     degrees_of_freedom: list[float] | None = None
     """Each curve's flexibility; 2 is a straight line."""
+    group_correlation: float | None = None
+    """The share of the noise's variance that the rows of a `group` have in common."""
     x0: XValue | None = None
     x_bandwidth: float | None = None
     bandwidth: float | None = None

@@ -1,12 +1,13 @@
 """What the results of both models share: their fields, and the posterior over components."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 import numpy as np
 
-from unbraid.arrays import Array, Column, Indices, read_categories, require_same_length
+from unbraid.arrays import Array, Column, Indices, Mask, read_categories, require_same_length
 from unbraid.errors import InputError
 from unbraid.options import Method
 from unbraid.results.density import Background, DensityTable
@@ -110,38 +111,44 @@ class Fit(Record):
         return notebook_summary(self)
 
     def _posterior(
-        self, log_joint: Array, y: Array, group: Column | None, label: Column | None
+        self,
+        log_joint: Array,
+        y: Array,
+        group: Column | None,
+        label: Column | None,
+        within_groups: Callable[[Indices], Array] | None = None,
     ) -> Posterior:
-        """Bayes' rule, from `log_joint` (K, n): log weight plus log density, per component."""
+        """Bayes' rule, from `log_joint` (K, n): log weight plus log density, per component.
+
+        `within_groups` gives what takes its place when rows are judged by their group codes.
+        """
         stray = np.log(self.background.weight) + self.background.log_pdf(y)
-        log_joint = log_joint + np.log1p(-self.background.weight)
-        probabilities, inlier = _normalise(log_joint)
+        log_odds, log_weights = np.log1p(-self.background.weight), np.log(self.weights)[:, None]
+        probabilities, inlier = _normalise(log_joint + log_odds)
         with np.errstate(invalid="ignore"):  # Missing rows.
             log_density = np.logaddexp(inlier, stray)
             if group is not None or label is not None:
-                evidence = np.logaddexp(log_joint - np.log(self.weights)[:, None], stray)
-                known = self._share_evidence(np.nan_to_num(evidence), group, label)
+                codes = np.full(len(y), -1) if group is None else read_categories(group, "group")[0]
+                require_same_length(y=y, group=codes)
+                log_joint = within_groups(codes) if within_groups else log_joint
+                evidence = np.nan_to_num(np.logaddexp(log_joint + log_odds - log_weights, stray))
+                if label is not None:
+                    evidence[self._ruled_out(label, y)] = -1e12
+                pooled = np.array([np.bincount(codes + 1, row)[codes + 1] for row in evidence])
+                known = _normalise(np.where(codes < 0, evidence, pooled) + log_weights)[0]
                 probabilities = np.where(np.isnan(inlier), np.nan, known)
         return Posterior(probabilities.T, log_density, np.exp(stray - log_density))
 
-    def _share_evidence(self, evidence: Array, group: Column | None, label: Column | None) -> Array:
-        """Membership (K, n) when rows of a group share a component, or their label names it."""
-        if label is not None:
-            codes, names = read_categories(label, "label")
-            require_same_length(y=evidence[0], label=codes)
-            for code, name in enumerate(names):
-                if name not in self.names:
-                    message = f"No component has the label {name!r}."
-                    remedy = "Leave it blank, or use a label that the fit was given."
-                    raise InputError("unknown_label", message, remedy, field="label")
-                others = np.arange(self.n_components) != self.names.index(name)
-                evidence[np.ix_(others, codes == code)] = -1e12
-        if group is not None:
-            codes, _ = read_categories(group, "group")
-            require_same_length(y=evidence[0], group=codes)
-            pooled = np.array([np.bincount(codes + 1, row)[codes + 1] for row in evidence])
-            evidence = np.where(codes < 0, evidence, pooled)
-        return _normalise(evidence + np.log(self.weights)[:, None])[0]
+    def _ruled_out(self, label: Column, y: Array) -> Mask:
+        """(K, n) the components that each row's label excludes."""
+        codes, names = read_categories(label, "label")
+        require_same_length(y=y, label=codes)
+        if unknown := [name for name in names if name not in self.names]:
+            message = f"No component has the label {unknown[0]!r}."
+            remedy = "Leave it blank, or use a label that the fit was given."
+            raise InputError("unknown_label", message, remedy, field="label")
+        own = np.array([*map(self.names.index, names), -1])[codes]
+        return np.asarray((own >= 0) & (own != np.arange(self.n_components)[:, None]))
 
 
 def _normalise(logs: Array) -> tuple[Array, Array]:

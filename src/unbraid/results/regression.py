@@ -19,6 +19,7 @@ from unbraid.errors import InputError
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Meeting
 from unbraid.results.fit import Fit, Posterior, require_probability
+from unbraid.results.offsets import Offsets
 from unbraid.results.record import Matrix, Record, Vector, XValue, XVector
 
 
@@ -114,10 +115,18 @@ class RegressionFit(Fit):
         require_same_length(x=place[0], y=values)
         spread = self._interpolate(self.spread, *place)
         residuals = (values - self._heights(*place)) / spread
-        log_joint = np.log(self._interpolate(self.local_weights, *place) / spread)
-        for row, noise, residual in zip(log_joint, self.noises, residuals, strict=True):
-            row += noise.log_pdf(residual)
-        return self._posterior(log_joint, values, group, label)
+        log_scale = np.log(self._interpolate(self.local_weights, *place) / spread)
+        log_joint = log_scale + [f.log_pdf(r) for f, r in zip(self.noises, residuals, strict=True)]
+
+        def within_groups(codes: Indices) -> Array:
+            return np.where(
+                codes < 0, log_joint, log_scale + self._log_pdf_within(residuals, codes)
+            )
+
+        correlated = self.settings.group_correlation
+        return self._posterior(
+            log_joint, values, group, label, within_groups if correlated else None
+        )
 
     def predict_proba(self, x: Column, y: Column) -> Array:
         """(n, K) membership probabilities."""
@@ -134,6 +143,19 @@ class RegressionFit(Fit):
     def outlier_score(self, x: Column, y: Column) -> Array:
         """(n,) the probability that a row belongs to no curve."""
         return self.posterior(x, y).outlier_score
+
+    def _log_pdf_within(self, residuals: Array, codes: Indices) -> Array:
+        """(K, n) each row's part of its group's log density, with the group's offset taken out."""
+        share = self.settings.group_correlation or 0.0
+        noises = [noise.blurred(-share * noise.sd**2) for noise in self.noises]
+        within = np.array([[noise.sd**2] for noise in noises])
+        group, counts = codes + 1, 1.0 - np.isnan(residuals[0])
+        offsets = Offsets.of(np.nan_to_num(residuals), group, counts, share / (1 - share), within)
+        centred = residuals - offsets.means[:, group]
+        parts = offsets.log_factors / np.maximum(np.bincount(group, counts), 1)
+        return np.asarray(
+            parts[:, group] + [f.log_pdf(r) for f, r in zip(noises, centred, strict=True)]
+        )
 
     @cached_property
     def _knots(self) -> Array:

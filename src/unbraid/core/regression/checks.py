@@ -172,7 +172,9 @@ class Checks:
 
     @cached_property
     def _noise(self) -> Noise:
-        return Noise.of([d.transformed(0, 1 / self.frame.y_scale) for d in self.estimate.noises])
+        share = self.estimate.settings.group_correlation or 0.0
+        noises = [d.transformed(0, 1 / self.frame.y_scale) for d in self.estimate.noises]
+        return Noise.of([d.blurred(-share * d.sd**2) for d in noises], share / (1 - share))
 
     def _expect(self, heights: Array, weights: Array, spread: Array) -> Expectation:
         odds = self.estimate.stray_weight / (1 - self.estimate.stray_weight)

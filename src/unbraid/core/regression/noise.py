@@ -24,18 +24,19 @@ class Noise:
     atoms: Array
     masses: Array  # 0 pads a density that has fewer atoms than another.
     sigmas: Array
+    between: float = 0.0  # The variance of groups' offsets, as a multiple of the noise's own.
 
     @classmethod
     def gaussian(cls, sigmas: Array) -> Self:
         return cls(np.zeros((len(sigmas), 1)), np.ones((len(sigmas), 1)), sigmas[:, None])
 
     @classmethod
-    def of(cls, densities: list[Density]) -> Self:
+    def of(cls, densities: list[Density], between: float = 0.0) -> Self:
         table = np.zeros((3, len(densities), max(len(d.atoms) for d in densities)))
         table[2] = 1
         for k, density in enumerate(densities):
             table[:, k, : len(density.atoms)] = density.atoms, density.masses, density.sigmas
-        return cls(*table)
+        return cls(table[0], table[1], table[2], between)
 
     @property
     def is_gaussian(self) -> bool:

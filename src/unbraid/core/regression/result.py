@@ -125,12 +125,16 @@ def _reordered(estimate: CurveEstimate, order: Indices) -> CurveEstimate:
 
 
 def _blurred(checks: Checks, separations: dict[Pair, Separation]) -> list[Pair]:
-    """The pairs that the data cannot tell apart. Enough known labels can."""
+    """The pairs that the data cannot tell apart. Enough known labels can, or large groups."""
     label, needless = checks.rows.label, checks.estimate.needless_pair
     labelled = np.zeros(1) if label is None else np.bincount(label + 1, checks.rows.counts)
     known = set(np.flatnonzero(labelled[1:] >= 20).tolist())
     overlapping = (pair for pair, s in separations.items() if s.overlap > warnings.MOST_OVERLAP)
     pairs = {pair for pair in overlapping if not set(pair) <= known}
+    if checks.rows.group is not None:
+        at = checks.at_rows
+        shared = at.mass @ at.membership.T / (at.mass.sum(axis=1)[:, None] + 1e-9)
+        pairs = {pair for pair in pairs if max(shared[pair], shared[pair[::-1]]) > 0.05}
     return sorted(pairs | {needless} if needless else pairs)
 
 

@@ -5,6 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.arrays import Array
+from unbraid.core.regression.likelihood.groups import (
+    common_offsets,
+    offset_freedom,
+    offset_variance,
+)
 from unbraid.core.regression.likelihood.model import Model, Parts, Problem, State
 from unbraid.core.regression.likelihood.smooth import Quadratic, Smooth
 from unbraid.core.regression.noise import Noise, fit_gaussian, fit_shape
@@ -44,7 +49,7 @@ def with_parts(problem: Problem, model: Model, parts: Parts) -> Model:
     if parts.separate_noise != model.parts.separate_noise:
         copies = np.zeros(model.count if parts.separate_noise else 1, dtype=np.intp)
         copies += model.weights.argmax() if model.parts.separate_noise else 0
-        noise = Noise.of([noise.densities[k] for k in copies])
+        noise = Noise.of([noise.densities[k] for k in copies], noise.between)
         if log_spread is not None:
             fields = log_spread.coefficients, log_spread.shapes, log_spread.variances
             log_spread = Smooth(fields[0][copies], fields[1][copies], fields[2][copies])
@@ -118,14 +123,18 @@ def _extrapolate(start: State, first: State, second: State) -> State:
 
 def refit_noise(state: State, start: Noise | None) -> Noise:
     """The noise of the present residuals: with the atoms of `start`, or with as many as pay."""
-    at, model = state.at_rows, state.model
-    pool, floor = not model.parts.separate_noise, state.problem.floor
+    at, model, problem = state.at_rows, state.model, state.problem
+    pool, freedom = not model.parts.separate_noise, model.curves.freedom + offset_freedom(state)
     if start is not None and start.is_gaussian:
-        return fit_gaussian(at.residuals, at.mass, model.curves.freedom, floor, pool)
-    # Atoms at the least σ could still ripple in step with the rounding, which many rows reward.
-    ripple = np.sqrt(np.log(state.problem.rows.size + 100) / 20) * 2 * state.problem.frame.floor
-    mass, freedom = at.mass / state.design_effect, model.curves.freedom / state.design_effect
-    return fit_shape(at.residuals, mass, freedom, max(floor, ripple), pool, start)
+        noise = fit_gaussian(at.residuals, at.mass, freedom, problem.floor, pool)
+    else:
+        # Atoms at the least σ could still ripple in step with the rounding, which many rows reward.
+        ripple = np.sqrt(np.log(problem.rows.size + 100) / 20) * 2 * problem.frame.floor
+        # A group's rows are seldom independent enough to vouch for fine detail.
+        rows = 1.0 if at.offsets is None else np.sqrt(problem.rows.size / at.offsets.means.shape[1])
+        floor = max(problem.floor, ripple)
+        noise = fit_shape(at.residuals, at.mass / rows, freedom / rows, floor, pool, start)
+    return replace(noise, between=offset_variance(state, noise))
 
 
 def reshape(state: State) -> State:
@@ -142,6 +151,7 @@ def curve_terms(state: State) -> tuple[Array, Array]:
         sums = np.array([np.einsum("kn,kn->k", pull, at.score), information.sum(axis=1) + 1e-12])
         sums = sums if len(noise.atoms) > 1 else sums.sum(axis=1, keepdims=True)
         information *= np.clip(sums[0] / sums[1], 0.2, 1)[:, None]
+    pull += information * common_offsets(state)
     if state.model.log_spread is None:
         return information, pull
     return information / at.spread**2, pull / at.spread

@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from unbraid.arrays import Array
+from unbraid.core.regression.likelihood.groups import serial_dependence
 from unbraid.core.regression.likelihood.model import Problem, State
 from unbraid.core.regression.likelihood.parts import MARGIN, Allowed, add_parts, preference
 from unbraid.core.regression.likelihood.search import is_doubtful, mend, sketch, wide_search
@@ -59,6 +60,7 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
             best = reduce(lambda a, b: b if _lead(b, a) > 0 else a, found.values())
     if is_doubtful(best, allowed(best.model.count), spare=1):
         best = ascend(wide)
+        found = {count: state for count, state in found.items() if count <= best.model.count + 1}
     scores = {count: _lead(state, best) for count, state in found.items()}
     split = _with_parallel_curves(best, allowed, most)
     if split is not best:
@@ -83,7 +85,8 @@ def _with_parallel_curves(state: State, allowed: Callable[[int], Allowed], most:
 
 
 def _lead(state: State, other: State) -> float:
-    return preference(state, other) - _charge(state) + _charge(other)
+    echo = max(serial_dependence(state), serial_dependence(other))
+    return preference(state, other) / echo - _charge(state) + _charge(other)
 
 
 def _charge(state: State) -> float:
@@ -95,7 +98,8 @@ def _charge(state: State) -> float:
         gaps = state.gaps(j, k)
         rows = at.mass[[j, k][int(model.weights[k] < model.weights[j])]] + 1e-12
         parting = np.quantile(gaps, 0.9, weights=rows, method="inverted_cdf")
-        charge += (20 + 0.03 * size) * np.clip((2.5 - parting) / 1.5, 0, 1)
+        doubt = 1.0 if at.offsets is None else 1 - state.purity[[j, k]].min()  # Groups can tell.
+        charge += doubt * (20 + 0.03 * size) * np.clip((2.5 - parting) / 1.5, 0, 1)
     return float(charge)
 
 

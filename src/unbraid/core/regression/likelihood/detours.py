@@ -100,8 +100,10 @@ class _Scan:
         self.stray = at_rows(state.problem.background * max(state.model.stray_weight, 0.01))[0]
 
     def _joint(self, k: int, z: Array, rows: Indices | slice) -> Array:
-        cell = ((z - float(_TABLE[0])) / float(_TABLE[1] - _TABLE[0]) + 0.5).astype(np.int32)
-        return np.asarray(self.tables[k].take(cell, mode="clip") * self.scale[k, rows])
+        cell = np.clip(
+            (z - float(_TABLE[0])) / float(_TABLE[1] - _TABLE[0]) + 0.5, 0, len(_TABLE) - 1
+        )
+        return np.asarray(self.tables[k].take(cell.astype(np.int32)) * self.scale[k, rows])
 
     def best_path(self, curves: list[int], shares: Array, rows: Indices) -> tuple[float, Array]:
         """The gain and the (K, n) shift of the best offsets; no gain if they are all small."""

@@ -5,6 +5,7 @@ from scipy.special import expit, logit
 
 from unbraid.arrays import Array
 from unbraid.core.regression.estimate import CurveEstimate, Uncertainty
+from unbraid.core.regression.likelihood.groups import group_shares
 from unbraid.core.regression.likelihood.information import Information
 from unbraid.core.regression.likelihood.model import State
 from unbraid.core.regression.likelihood.smooth import Tuning, scaled
@@ -30,7 +31,10 @@ def estimate_of(
     grid = spread_points(frame.x_quantiles, options.grid_size)
     heights, weights, spread = on_grid(state, grid)
     noises = [d.transformed(-d.mean * frame.y_scale, frame.y_scale) for d in model.noise.densities]
+    between = model.noise.between
+    noises = [noise.blurred(between * noise.sd**2) for noise in noises]
     settings = Settings(
+        group_correlation=None if state.at_rows.offsets is None else between / (1 + between),
         sigma=min(noise.sigmas.min() for noise in noises),
         resolution=frame.resolution,
         noise="separate" if parts.separate_noise else "shared",
@@ -70,7 +74,10 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
         sure_rows, spare = np.full(count, sure_rows.sum()), np.full(count, spare.sum())
     # A curve is the noise's mean, which is known less well than the place of its sharpest edge.
     level = np.maximum(model.noise.sds**2 - 1 / information.per_row, 0) / (sure_rows + 1)
-    level += model.noise.sds**2 * (state.design_effect - 1) / (at.mass.sum(axis=1) + 1)
+    if at.offsets is not None:
+        groups = group_shares(state).sum(axis=1)
+        level += model.noise.between * model.noise.sds**2 / np.maximum(groups - 1, 0.5)
+        sure_rows = np.sqrt(sure_rows * groups)
     heights += level[:, None] * spread**2
 
     weights = model.weights
@@ -82,5 +89,5 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
         weight_intervals=expit(logit(weights)[:, None] + np.outer(half, [-1, 1])),
         slope_errors=np.sqrt(slopes).T * frame.y_scale / (frame.x_high - frame.x_low),
         freedom=np.maximum(spare, 2),
-        noise_rows=np.maximum(sure_rows / state.design_effect, 2),
+        noise_rows=np.maximum(sure_rows, 2),
     )

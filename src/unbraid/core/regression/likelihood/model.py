@@ -127,9 +127,9 @@ class State:
 
     @cached_property
     def sds(self) -> Array:
-        """(K, n) the noise's standard deviation."""
-        at = self.at_rows
-        return np.broadcast_to(at.spread * self.model.noise.sds[:, None], at.heights.shape)
+        """(K, n) the standard deviation of rows around each curve."""
+        at, sds = self.at_rows, self.model.noise.sds * np.sqrt(1 + self.model.noise.between)
+        return np.broadcast_to(at.spread * sds[:, None], at.heights.shape)
 
     @property
     def log_likelihood(self) -> float:
@@ -143,7 +143,8 @@ class State:
         charge = model.curves.occam + model.noise.cost(size)
         charge += (model.count - 1) * 0.5 * np.log(size) - np.log(model.weights).sum()
         # A curve with next to no rows costs little else, yet is no answer.
-        charge += 25 * np.maximum(1 - model.weights / (0.01 + 4 / size), 0).sum()
+        least = 0.01 + max(4 / size, 1.5 / self.problem.rows.votes.sum())
+        charge += 25 * np.maximum(1 - model.weights / least, 0).sum()
         if model.log_weights is not None:
             charge += model.log_weights.occam_of_variation(relative=True)
         if model.log_spread is not None:
@@ -162,17 +163,6 @@ class State:
         for pair in combinations(range(self.model.count), 2):
             nearest[list(pair)] = np.minimum(nearest[list(pair)], self.gaps(*pair))
         return decisiveness(nearest)
-
-    @cached_property
-    def design_effect(self) -> float:
-        """How many rows tell as much as one independent row, where a group's residuals agree."""
-        rows, at = self.problem.rows, self.at_rows
-        if rows.group is None:
-            return 1.0
-        z = (at.membership * (at.residuals / self.model.noise.sds[:, None])).sum(axis=0)
-        z -= rows.counts @ z / rows.size
-        sums = np.bincount(rows.group, rows.counts * z)
-        return max(float(sums @ sums / (rows.counts @ z**2 + 1e-12)), 1.0)
 
     @cached_property
     def purity(self) -> Array:

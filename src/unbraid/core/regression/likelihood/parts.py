@@ -103,7 +103,7 @@ def switched(state: State, name: str, on: bool) -> State:
     trial = _with(state, name, on)
     if name != "varying_weights":
         # A shaped noise has already adapted to the old model, so restart it as a Gaussian.
-        noise = Noise.gaussian(trial.model.noise.sds)
+        noise = replace(Noise.gaussian(trial.model.noise.sds), between=trial.model.noise.between)
         curves = trial.model.curves.shifted(state.model.noise.means)
         trial = State(state.problem, replace(trial.model, noise=noise, curves=curves))
         trial = reshape(climb(trial, 2))
