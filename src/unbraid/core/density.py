@@ -16,6 +16,7 @@ from unbraid.results.density import Density
 MAX_ATOMS = 16
 _ROOT_TAU = np.sqrt(2 * np.pi)
 _SIMILARITY = 1.5  # Precision of the prior that keeps the atoms' log σ alike.
+_MOST_STEPS = 40
 _TOLERANCE = 0.03  # Log-likelihood.
 
 
@@ -30,7 +31,7 @@ class Histogram:
     @classmethod
     def of(cls, cell: Indices, values: Array, counts: Array) -> Self:
         """Gather `values`, which should be centred near 0, by their `cell` numbers."""
-        total = np.bincount(cell, counts)
+        total = np.bincount(cell, counts).astype(np.float64, copy=False)
         used = total > 1e-6
         means = np.bincount(cell, counts * values)[used] / total[used]
         squares = np.bincount(cell, counts * values**2)[used] / total[used]
@@ -66,6 +67,7 @@ def grow_density(
     least: int = 1,
     most: int = MAX_ATOMS,
     patience: int = 1,
+    tolerance: float = _TOLERANCE,
 ) -> list[DensityFit]:
     """Fits with one more atom each, from `start` or one Gaussian. No σ falls below `floor`.
 
@@ -76,7 +78,7 @@ def grow_density(
     parameters = problem.gaussian() if start is None else problem.parameters(start)
     fits: list[DensityFit] = []
     while True:
-        parameters, value = problem.maximise(parameters)
+        parameters, value = problem.maximise(parameters, tolerance)
         atoms = parameters.shape[1]
         fits.append(DensityFit(_density(parameters), value, cost * atoms))
         failures = len(fits) - 1 - int(np.argmax([fit.score for fit in fits]))
@@ -129,7 +131,7 @@ class _Problem:
         self.y, self.counts, self.size = histogram.means, histogram.counts, histogram.size
         self.mean = self.counts @ self.y / self.size
         variance = self.counts @ ((self.y - self.mean) ** 2 + histogram.variances) / self.size
-        self.log_sd = np.log(max(np.sqrt(variance), floor))
+        self.log_sd = np.log(max(float(np.sqrt(variance)), floor))
         # An atom much narrower than its cell would fit the binning, not the data.
         self.log_floors = np.log(np.maximum(np.sqrt(3 * histogram.variances), floor))
         self.tiny = 1e-30 * self.size * np.exp(-self.log_sd)
@@ -141,11 +143,11 @@ class _Problem:
         counts = self.size * np.maximum(density.masses, 1e-12)
         return np.array([np.log(counts), density.atoms, np.log(density.sigmas)])
 
-    def maximise(self, parameters: Array, steps: int = 40) -> tuple[Array, float]:
+    def maximise(self, parameters: Array, tolerance: float) -> tuple[Array, float]:
         """Levenberg-Marquardt on the scores' outer product, damped towards an EM step."""
         atoms, damping = parameters.shape[1], 0.05
         value, scores, free = self._evaluate(parameters)
-        for _ in range(steps):
+        for _ in range(_MOST_STEPS):
             counts, spread = np.exp(parameters[0]), parameters[2] - parameters[2].sum() / atoms
             gradient = (scores @ self.counts).reshape(3, atoms)
             gradient[0] -= counts
@@ -156,7 +158,7 @@ class _Problem:
             information.flat[:: 3 * atoms + 1] += diagonal.ravel()
             step = dposv(information, gradient.ravel())[1].reshape(3, atoms)
             expected = np.vdot(step, gradient) / 2
-            if expected < _TOLERANCE and damping < 0.1:
+            if expected < tolerance and damping < 0.1:
                 break
             step /= max(1.0, np.abs(step).max())
             step[1] *= np.exp(parameters[2])
@@ -165,7 +167,7 @@ class _Problem:
             gain = outcome[0] - value
             if gain > 0:
                 parameters, (value, scores, free) = trial, outcome
-            elif expected < _TOLERANCE:
+            elif expected < tolerance:
                 break
             damping = damping / 4 if gain > 0.3 * expected else max(damping * 4, 0.01)
         return parameters, value

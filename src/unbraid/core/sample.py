@@ -12,6 +12,7 @@ from unbraid.options import MAX_COMPONENTS, FitOptions
 
 ROWS_PER_COMPONENT = 5
 MAX_TOTAL_WEIGHT = 1e12
+_NARROWEST = 1e-140  # Squares of its finest detail stay above 0.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Sample:
 
     def select(self, rows: Mask | Indices | slice) -> Self:
         columns: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(self)}
-        return replace(self, **{k: v[rows] for k, v in columns.items() if type(v) is np.ndarray})
+        columns = {name: v[rows] for name, v in columns.items() if isinstance(v, np.ndarray)}
+        return replace(self, **columns)
 
 
 def prepare(
@@ -112,12 +114,16 @@ def _check_size(sample: Sample, count: int) -> None:
         counted = "" if sample.counts is None else ", as sample_weight counts them"
         message = (
             f"There are {sample.size:g} complete rows{counted}; "
-            f"{count} component(s) need at least {needed}."
+            f"with K = {count}, a fit needs at least {needed}."
         )
         remedy = "Give more rows" + (", or lower n_components." if count > 1 else ".")
         raise InputError("too_few_rows", message, remedy, field="y")
     for name, values in (("x", sample.x), ("y", sample.y)):
-        if values is not None and values.min() == values.max():
+        width = 1.0 if values is None else np.ptp(values)
+        if 0 < width < _NARROWEST:
+            message = f"{name} spans only {width:g}, too little to compute with."
+            raise InputError("too_small", message, "Use smaller units.", field=name)
+        if width == 0:
             remedy = "Choose a column that varies" + (
                 ", or fit a mixture to y alone." if name == "x" else "."
             )

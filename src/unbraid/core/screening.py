@@ -48,6 +48,8 @@ class Screened:
     @cached_property
     def resolution(self) -> float:
         """The step to which values are rounded; 0 if they are not."""
+        if np.count_nonzero(np.diff(self.values[:: len(self.values) // (4 * _PROBE) + 1])) > _PROBE:
+            return 0.0
         distinct = self.values[np.r_[True, self.values[1:] != self.values[:-1]]]
         if not 1 < len(distinct) <= _PROBE:
             return 0.0

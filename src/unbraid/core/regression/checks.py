@@ -128,14 +128,14 @@ class Checks:
         uncertainty = self.estimate.uncertainty
         if uncertainty is None or uncertainty.slope_errors is None:
             return 0.0
-        gaps, _, errors = self._gaps(j, k)
-        slopes = np.gradient(gaps, self.estimate.grid)
+        gaps, sds, errors = self._gaps(j, k)
+        slopes = np.abs(np.gradient(gaps, self.estimate.grid))
+        # Smoothing makes a flat contact look a little open and a little steep: discount a gap
+        # that is small beside the noise, and a slope that is small beside those on either side.
+        gaps = np.maximum(np.abs(gaps) - 0.5 * sds, 0)
+        slopes *= np.minimum(2 * slopes / slopes[stretch].max(), 1)
         slope_errors = uncertainty.slope_errors[:, [j, k]].sum(axis=1)
         squares = (gaps / (1.4 * errors)) ** 2 + (slopes / slope_errors) ** 2
-        # Smoothing makes a flat contact look a little steep: discount a slope that is small
-        # beside those on either side.
-        flatness = np.minimum(2 * np.abs(slopes) / np.abs(slopes[stretch]).max(), 1) ** 2
-        squares -= (1 - flatness) * (slopes / slope_errors) ** 2
         return max(float(squares[stretch].min()) / 2 - 2, 0)
 
     def _odds_from_rows(self, j: int, k: int, x: float) -> float:
@@ -148,7 +148,8 @@ class Checks:
                 votes = membership @ self.rows.votes + 1e-9
                 weights = (votes / votes.sum())[:, None]
             losses.append(at.log_likelihood - self._expect(heights, weights, spread).log_likelihood)
-        return min(losses)
+        # Equal weights are common, and under them a small loss is chance.
+        return min(losses) - float(np.clip(min(losses), -1.5, 1.5))
 
     def _gaps(self, j: int, k: int) -> tuple[Array, Array, Array]:
         """Curve j less curve k, their noise's standard deviation, and the gap's standard error."""

@@ -15,7 +15,7 @@ def group_shares(state: State) -> Array:
 
 
 def common_offsets(state: State) -> Array | float:
-    """(K, 1) the offset that a curve's groups have in common: EM is slow to move it to the curve."""
+    """(K, 1) the mean offset of a curve's groups, which EM is slow to move into the curve."""
     if (offsets := state.at_rows.offsets) is None:
         return 0.0
     shares = group_shares(state)
