@@ -75,7 +75,8 @@ def _require_local(scope: Scope, headers: Headers) -> None:
     """Without keys, being on this machine is the credential: a browser must not lend it out."""
     host = headers.get("host", "").lower()
     name = re.sub(r":[0-9]+$", "", host).strip("[]")
-    if not (is_loopback(name) and is_loopback(scope["client"][0])):
+    is_proxied = "x-forwarded-for" in headers or "forwarded" in headers
+    if is_proxied or not (is_loopback(name) and is_loopback(scope["client"][0])):
         raise Refusal("foreign_host")
     is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
     is_link_to_page = scope["method"] == "GET" and not scope["path"].startswith("/v1/")

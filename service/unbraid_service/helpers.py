@@ -62,7 +62,7 @@ def _in_helper(function: Callable[..., Result], arguments: tuple[object, ...]) -
         os.nice(5)  # The API's quick answers come first.
     try:
         return function(*arguments)
-    except (UnbraidError, RedisError, MemoryError):
+    except (UnbraidError, RedisError, MemoryError, OSError):
         raise
     except Exception as error:
         raise Unexpected.of(error) from None

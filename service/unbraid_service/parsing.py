@@ -15,6 +15,7 @@ from unbraid.tables.options import ROLES
 
 MAX_JSON_PARTS = 100  # Keys, arrays and objects; so also the depth. A valid request has about 30.
 
+_CONTAINERS = {"list": "an array", "dict": "an object"}
 _FIELDS = {"regression": RegressionRequest.model_fields, "mixture": MixtureRequest.model_fields}
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
@@ -49,7 +50,7 @@ def explain(fault: Any, place: Sequence[str | int], names: Collection[str] = ())
     if fault["type"] == "missing" and len(place) == 1:
         return InputError("missing_option", f"{name} is missing.", f"Give {name}.", field=name)
     rows = [part + 1 for part in place if isinstance(part, int) and name in ROLES]
-    shown = {list: "an array", dict: "an object"}.get(type(value)) or f"{value!r:.60}"
+    shown = _CONTAINERS.get(type(value).__name__) or f"{value!r:.60}"
     message = f"{name} holds {shown} in row {rows[0]}." if rows else f"{name} cannot be {shown}."
     remedy = "Give one value per row, in a flat array." if name in ROLES else f"{fault['msg']}."
     return InputError("invalid_option", message, remedy, field=name, row=min(rows, default=None))

@@ -1,5 +1,6 @@
 """Every exception becomes a problem document here."""
 
+import errno
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -53,6 +54,8 @@ def _problem_of(error: Exception) -> Problem:
         case RedisError():
             is_full = isinstance(error, OutOfMemoryError) or "OOM command" in str(error)
             return problem("store_full" if is_full else "store_unavailable")
+        case OSError(errno=errno.ENOSPC):
+            return problem("disk_full")
         case MemoryError():
             return problem("out_of_memory")
     log_error("request raised", error)

@@ -1,6 +1,8 @@
 """The API's process."""
 
+import signal
 import socket
+import sys
 
 import uvicorn
 
@@ -34,4 +36,6 @@ def run(host: str, port: int) -> None:
         timeout_graceful_shutdown=round(settings.drain_seconds) + 1,
     )
     log("api listening", host=host, port=listener.getsockname()[1])
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit())  # uvicorn passes them on once it has drained.
     Server(config).run([listener])

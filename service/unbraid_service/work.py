@@ -108,7 +108,8 @@ def _rows(account: Account, job: JobRecord, body: bytes) -> tuple[PredictRequest
     weigh(_OUTPUT_PER_BYTE * len(body))
     request = parse_prediction(body)
     if request.dataset is not None:
-        weigh(_OUTPUT_PER_BYTE * account.dataset(request.dataset).bytes)
+        dataset = account.dataset(request.dataset)  # Refuses one that is not the caller's.
+        weigh(_OUTPUT_PER_BYTE * dataset.bytes)
     elif request.sources:
         return request, _inline_table(account, request)
     else:

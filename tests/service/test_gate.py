@@ -9,6 +9,7 @@ from tests.service.calls import GROUPS, Y, fitted, refusal, upload
     [
         ({"Host": "rebound.example"}, "foreign_host"),
         ({"Host": "localhost.example:80"}, "foreign_host"),
+        ({"X-Forwarded-For": "192.0.2.1"}, "foreign_host"),
         ({"Origin": "https://other.example"}, "foreign_origin"),
         ({"Origin": "http://127.0.0.1:1"}, "foreign_origin"),
         ({"Origin": "null"}, "foreign_origin"),

@@ -4,9 +4,11 @@ import gzip
 import os
 import signal
 import socket
+import subprocess
 
+import httpx
 import pytest
-from benchmarks.server import Server, wait_until
+from benchmarks.server import UNBRAID, Server, environment, free_port, wait_until
 from tests.service.calls import CSV, GROUPS, LONG, WAIT, fitted, reached, refusal, submit, upload
 
 
@@ -110,3 +112,18 @@ def test_a_dead_helper_is_replaced(tight):
     tight.kill(*tight.children("api"))
     wait_until(lambda: not tight.children("api"))
     assert tight.http.post("/v1/datasets", content=CSV).status_code == 201
+
+
+def test_an_api_alone_starts_without_redis_and_says_so():
+    port, no_redis = free_port(), f"redis://127.0.0.1:{free_port()}"
+    api = subprocess.Popen(
+        [*UNBRAID, "api", "--port", str(port)], env=environment(redis_url=no_redis)
+    )
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+            wait_until(lambda: http.get("/healthz").is_success)
+            assert refusal(http.get("/readyz")) == (503, "store_unavailable")
+            assert "unbraid_redis_up 0.0" in http.get("/metrics").text
+    finally:
+        api.terminate()
+    assert api.wait(60) == 0

@@ -12,7 +12,7 @@ _PROBLEMS = {
     "unauthorized": (401, "The API key is missing or wrong.", "Send 'Authorization: Bearer KEY'."),
     "foreign_host": (
         403,
-        "This server has no API keys, so it answers only as localhost.",
+        "This server has no API keys, so it answers only direct calls to localhost.",
         "Call it at localhost or 127.0.0.1, or set UNBRAID_API_KEYS on the server.",
     ),
     "foreign_origin": (
@@ -74,6 +74,7 @@ _PROBLEMS = {
         "The process that handled this request died or ran out of time.",
         "Try again, or send less.",
     ),
+    "disk_full": (503, "The server has no disk space for this file.", "Free some on the server."),
     "no_workers": (503, "No worker is alive, so jobs would wait.", "Start `unbraid worker`."),
     "store_unavailable": (503, "Redis is not answering.", _RETRY),
     "store_full": (503, "Redis is full.", "Delete datasets or jobs, or give Redis more memory."),

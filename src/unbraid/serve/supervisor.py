@@ -1,13 +1,12 @@
 """Start the three parts in order, keep them alive, and stop them in order."""
 
 import os
-import shutil
 import signal
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import quote
@@ -35,7 +34,7 @@ def serve(host: str, port: int, data_dir: Path, workers: int | None) -> None:
         environment = os.environ | {
             "UNBRAID_REDIS_URL": redis_url,
             "UNBRAID_WORKERS": str(settings.workers),
-            "TMPDIR": str(run / "tmp"),
+            "TMPDIR": str(run),
         }
         unbraid = [sys.executable, "-P", "-m", "unbraid"]
         redis = Child("redis", redis_command(program, data_dir, path), run, environment)
@@ -43,8 +42,8 @@ def serve(host: str, port: int, data_dir: Path, workers: int | None) -> None:
         api = Child("api", [*unbraid, "api"], run, environment)
         for child in (api, worker, redis):
             child.end_leftovers()
-        shutil.rmtree(run / "tmp", ignore_errors=True)
-        (run / "tmp").mkdir()
+        for unfinished_upload in run.glob("unbraid-*"):
+            unfinished_upload.unlink()
         with listen(host, port, settings) as probe:
             address = probe.getsockname()[:2]
         api.command += ["--host", host, "--port", str(address[1])]
@@ -106,8 +105,10 @@ class Supervisor:
             time.sleep(_TICK_SECONDS)
         return False
 
-    def _request_stop(self, *_: object) -> None:
-        self._stop_requests += 1
+    def _request_stop(self, number: int, _: object) -> None:
+        """Only Ctrl-C counts twice: wrappers often pass one SIGTERM on by two routes."""
+        if number == signal.SIGINT or not self._stop_requests:
+            self._stop_requests += 1
 
 
 @contextmanager
@@ -120,9 +121,8 @@ def _locked(data_dir: Path) -> Iterator[Path]:
         run.mkdir(exist_ok=True)
         lock = (run / "lock").open("w")
     except OSError as error:
-        raise SetupError(
-            f"Cannot use {data_dir}: {error.strerror}. Give another --data-dir."
-        ) from None
+        message = f"Cannot use {data_dir}: {error.strerror}."
+        raise SetupError(f"{message} Give another --data-dir.") from None
     with lock:
         if not try_lock(lock):
             message = f"{data_dir} is in use by another `unbraid serve`."
@@ -170,4 +170,5 @@ def _url(host: str, port: int) -> str:
 
 
 def _say(message: str) -> None:
-    print(message, flush=True)
+    with suppress(OSError):  # The terminal may have closed.
+        print(message, flush=True)
