@@ -25,11 +25,11 @@ def fit_groups(sample: Sample, options: MixtureOptions, progress: Progress) -> M
     column = screen(sample.y, sample.counts)
     problem = Problem.of(sample, column, options)
     progress("fitting", 0.02)
-    estimate = problem.estimate(options.n_components)
+    estimate = problem.estimate(options.n_components, lambda: progress("fitting", 0.02))
     grids = np.array([grid_of(component, options.grid_size) for component in estimate.components])
     errors = _uncertainty(estimate, problem, grids, options.bootstrap, part_of(progress, 0.05, 1))
 
-    strays = round(sample.size - column.size + estimate.strays)
+    strays = round(sample.size - problem.histogram.size + estimate.strays)
     found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
     found += [warnings.outliers(strays)] if strays else []
     found += checks.doubts(estimate, problem, chosen=options.n_components is None)

@@ -1,11 +1,11 @@
 """A column as a few hundred cells, so that later steps do not grow with the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from unbraid.arrays import Array, Indices
+from unbraid.arrays import Array, Indices, Mask
 from unbraid.core.density import Histogram
 from unbraid.core.mixture.ties import Ties
 from unbraid.core.screening import Screened
@@ -49,6 +49,10 @@ class Cells:
         of_ties = np.minimum(_nearest(means), _POINT_WIDTH)
         widths = np.where(lows < highs, (highs - lows) / scale, of_ties)
         return cls(Histogram(means, counts, widths**2 / 12), lows, centre, scale)
+
+    def only(self, kept: Mask) -> Self:
+        histogram = Histogram(**{name: part[kept] for name, part in vars(self.histogram).items()})
+        return replace(self, histogram=histogram, lows=self.lows[kept])
 
     def as_points(self, resolution: float) -> Histogram:
         """The cells for a likelihood, which sees points: no atom may gain by sitting on one.

@@ -1,6 +1,6 @@
 """The likelihood method when groups or labels are known: EM over units, from several starts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,29 +26,24 @@ _TOLERANCE = 5e-6  # Log-likelihood for each row.
 
 
 def estimate_with_units(
-    histogram: Histogram, units: Units, floor: float, count: int | None
+    histogram: Histogram, units: Units, floor: float, count: int | None, tick: Callable[[], None]
 ) -> GroupEstimate:
-    """`count` groups, of which the first are the labelled ones."""
-    problem = _Problem(histogram, units, floor)
+    """`count` groups, of which the first are the labelled ones. Each EM step calls `tick`."""
+    problem = _Problem(histogram, units, floor, tick)
     blind = estimate_groups(histogram, floor, None)
-    found = min(units.n_labels + problem.count_unlabelled(blind), MAX_COMPONENTS)
+    evident = min(units.n_labels + problem.count_unlabelled(blind), MAX_COMPONENTS)
     if not units.grouped:
-        estimate = problem.fit(count or found)
-        return replace(estimate, supported=max(found, blind.supported))
-    evident = max(found, _count_peaks_of_means(units))
-    tried = range(count - 1, count + 1) if count else range(1, min(evident + 2, MAX_COMPONENTS) + 1)
-    fits = {k: problem.fit(k) for k in tried if k >= max(units.n_labels, 1)}
-    scores = {k: problem.score(fit, sharp=True) for k, fit in fits.items()}
+        return replace(problem.fit(count or evident), supported=max(evident, blind.supported))
+    evident = max(evident, _count_peaks_of_means(units))
     if count:
-        needed = max(scores, key=scores.__getitem__)
-        return replace(fits[count], supported=max(needed, evident, blind.supported))
+        fits, scores = problem.compare(count - 1, count)
+        return replace(fits[count], supported=max(_best(scores), evident, blind.supported))
     # Repeated rows can show one more component than has a peak. If yet another gains too, the
     # units have levels of their own that vary continuously, and no number would do.
-    if max(scores, key=scores.__getitem__) == evident + 2:
+    fits, scores = problem.compare(1, min(evident + 2, MAX_COMPONENTS))
+    if _best(scores) == evident + 2:
         scores = {k: score for k, score in scores.items() if k <= evident}
-    candidates = ranked(scores)
-    best = candidates[0].n_components
-    return replace(fits[best], supported=best, candidates=candidates)
+    return replace(fits[_best(scores)], supported=_best(scores), candidates=ranked(scores))
 
 
 def refit_with_units(histogram: Histogram, units: Units, start: GroupEstimate) -> GroupEstimate:
@@ -62,6 +57,10 @@ def refit_with_units(histogram: Histogram, units: Units, start: GroupEstimate) -
             GroupEstimate.of(shapes, start.convergence), weights=units.weights(memberships)
         )
     return estimate
+
+
+def _best(scores: dict[int, float]) -> int:
+    return max(scores, key=scores.__getitem__)
 
 
 def _count_peaks_of_means(units: Units) -> int:
@@ -79,11 +78,22 @@ class _Problem:
     histogram: Histogram
     units: Units
     floor: float
+    tick: Callable[[], None]
 
     def count_unlabelled(self, blind: GroupEstimate) -> int:
         """The groups of a fit without knowledge in which no labelled unit falls."""
         owners = self.units.evidence(blind).argmax(axis=0)
         return len(blind.weights) - len(np.unique(owners[self.units.labels >= 0]))
+
+    def compare(self, fewest: int, most: int) -> tuple[dict[int, GroupEstimate], dict[int, float]]:
+        """Fits and their scores for each K in turn, until two in a row do no better."""
+        fits, scores = {}, {}
+        for k in range(max(fewest, self.units.n_labels, 1), most + 1):
+            fits[k] = self.fit(k)
+            scores[k] = self.score(fits[k], sharp=True)
+            if k == _best(scores) + 2:
+                break
+        return fits, scores
 
     def fit(self, count: int) -> GroupEstimate:
         trials = [self._iterate(start, _TRIAL_STEPS) for start in self._starts(count)]
@@ -135,6 +145,7 @@ class _Problem:
         estimate, value, gain, done = None, -np.inf, np.inf, 0
         tolerance = _TOLERANCE * max(self.histogram.size, 2000)
         while done < steps and gain > tolerance:
+            self.tick()
             estimate = self._maximise(memberships, estimate)
             memberships, reached = self.units.posterior(estimate)
             value, gain, done = reached, reached - value, done + 1

@@ -4,6 +4,7 @@ from bisect import bisect
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from unbraid.core.density import Histogram
 from unbraid.core.mixture.cells import PointMasses
@@ -11,7 +12,7 @@ from unbraid.core.mixture.estimate import GroupEstimate
 from unbraid.core.mixture.oddities import least_in_spike
 from unbraid.core.mixture.outline import Outline, fit_outline, rows_of
 from unbraid.core.mixture.partition import partition, subset
-from unbraid.core.mixture.simplify import fit_shapes, simplest_shape
+from unbraid.core.mixture.simplify import fit_shapes, haze, simplest_shape
 from unbraid.core.valleys import (
     CLOSE,
     Valley,
@@ -25,8 +26,9 @@ from unbraid.core.valleys import (
 from unbraid.results.density import Density
 
 _SURE = 8.0  # A valley with more support needs no second look.
+_REFUTED = -4.5  # A valley with less is in the atoms, but plainly not in the rows.
 _MOST_CREDIT = 3.0
-_DEEP, _FAINT = 1.8, 0.05  # Depths of a valley.
+_DEEP, _FAINT = 1.8, 0.12  # Depths of a valley.
 _SPIKE_DEPTH = 10.0  # A spike ranks below a clear gap, and above any valley with rows in it.
 
 
@@ -41,13 +43,16 @@ def estimate_groups(
     weights, components = partition(outline.density, outline.spikes, valleys, count)
     fit = fit_shapes(weights, components, outline.histogram, floor)
     estimate = GroupEstimate.of(fit.shapes, fit.convergence)
-    rows = estimate.memberships(outline.histogram.means) @ outline.histogram.counts + 1e-9
+    kept = outline.histogram
+    log_joint = estimate.log_joint(kept.means)
+    counts = kept.counts * (log_joint.max(axis=0) > np.log(haze(kept) / kept.size))
+    rows = softmax(log_joint, axis=0) @ counts + 1e-9
     return replace(
         estimate,
         weights=rows / rows.sum(),  # One more EM step: exact for groups that lie apart.
         supported=count_supported(valleys),
         candidates=candidates,
-        strays=max(histogram.size - outline.histogram.size, 0),
+        strays=max(histogram.size - counts.sum(), 0),
     )
 
 
@@ -84,10 +89,16 @@ def _review(
             continue
         own, rows = subset(density, inside), size * density.masses[inside].sum()
         depth = _FAINT if _are_plain_peaks(own, len(unsure) + 1) else _DEEP
-        likely = [v for v in unsure if v.depth > depth and v.share * size > least_rows(size)]
+        likely = [
+            v
+            for v in unsure
+            if v.depth > depth and v.share * size > least_rows(size) and v.support > _REFUTED
+        ]
         if likely or any(valley.support > -CLOSE for valley in unsure):
             others = size * density.pdf(histogram.means) - rows * own.pdf(histogram.means)
-            lead = simplest_shape(own, rows, histogram, floor, np.maximum(others, 0))[1]
+            lead = simplest_shape(
+                own, rows, histogram, floor, np.maximum(others, 0) + haze(histogram)
+            )[1]
             credit = min(lead - len(likely), _MOST_CREDIT)
             unsure = [
                 replace(v, support=min(v.support, lead) if lead < 0 else max(v.support, credit))

@@ -1,14 +1,32 @@
-"""Atoms that are no ordinary part of a group: strays, and spikes."""
+"""What is no ordinary part of a group: lone rows, stray atoms, and spikes."""
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
 from unbraid.arrays import Mask
+from unbraid.core.density import Histogram
 from unbraid.core.mixture.partition import heights, subset
 from unbraid.core.valleys import least_rows
 from unbraid.results.density import Density
 
+_LONE = 10.0  # In lengths of the tail.
 _MOST_STRAYS = 0.15  # As a share of the rows.
+
+
+def find_lone_cells(histogram: Histogram, floor: float) -> Mask:
+    """Cells of a row or two that lie much further out than the nearest tail would reach.
+
+    Left in, one such row would stretch a group's shape.
+    """
+    y, counts = histogram.means, histogram.counts
+    ranks = np.cumsum(counts) - counts / 2
+    starts = ranks + np.array([[-2], [-1], [0]])  # Of each run of three rows that holds the cell.
+    runs = np.interp(starts + 2, ranks, y) - np.interp(starts, ranks, y)
+    runs[(starts < 0) | (starts + 2 > histogram.size)] = np.inf
+    inward = np.interp(np.add.outer([[-4, -24], [4, 24]], ranks), ranks, y)
+    tail = np.ptp(inward, axis=1).max(axis=0) / np.log(24 / 4)  # Its length, if exponential.
+    lone = (counts < 2.5) & (runs.min(axis=0) > _LONE * (tail + floor))
+    return np.asarray(lone & (counts[lone].sum() < _MOST_STRAYS * histogram.size))
 
 
 def find_strays(density: Density, size: float) -> Mask:

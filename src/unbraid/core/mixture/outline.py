@@ -15,6 +15,7 @@ from unbraid.core.mixture.simplify import cost_of_atom
 from unbraid.results.density import Density
 
 _DETAIL = 0.0015  # Log-likelihood for each row. Finer detail waits until the groups are known.
+_TOLERANCE = 2e-4  # Likewise for each row.
 _AS_IF_ROWS = 5000  # More rows would only make the search more exacting.
 
 
@@ -62,7 +63,14 @@ def _grow(histogram: Histogram, floor: float, least: int) -> Density:
     shrink = min(_AS_IF_ROWS / histogram.size, 1.0)
     cost = shrink * (cost_of_atom(histogram.size) + _DETAIL * histogram.size)
     histogram = replace(histogram, counts=shrink * histogram.counts)
-    fits = grow_density(histogram, floor, cost=cost, least=least, most=2 * MAX_ATOMS)
+    fits = grow_density(
+        histogram,
+        floor,
+        cost=cost,
+        least=least,
+        most=2 * MAX_ATOMS,
+        tolerance=_TOLERANCE * histogram.size + 0.03,
+    )
     best = max(fits[least - 1 :], key=lambda fit: fit.score)
     if best.score == max(fit.score for fit in fits):
         return best.density

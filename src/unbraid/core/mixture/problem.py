@@ -1,5 +1,6 @@
 """One column, ready for either method, and resampled for the bootstrap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +11,9 @@ from unbraid.core.mixture.cells import Cells, PointMasses
 from unbraid.core.mixture.estimate import GroupEstimate
 from unbraid.core.mixture.known import estimate_with_units, refit_with_units
 from unbraid.core.mixture.likelihood import estimate_groups
+from unbraid.core.mixture.oddities import find_lone_cells
 from unbraid.core.mixture.scoring import maximise
+from unbraid.core.mixture.simplify import haze
 from unbraid.core.mixture.ties import Ties
 from unbraid.core.mixture.units import Units
 from unbraid.core.paper import estimate_mixture
@@ -46,18 +49,24 @@ class Problem:
             return cls(cells, cells.histogram, ties.resolution, floor, tuning=tuning)
         if options.sigma:
             floor = max(options.sigma / cells.scale, _FINEST)
-        points, units = cells.as_points(ties.resolution), None
-        if sample.group is not None or sample.label is not None:
-            units = Units.of(sample.select(column.contains(sample.y)), cells, points.means)
+        known = sample.group is not None or sample.label is not None
+        if (lone := find_lone_cells(cells.histogram, floor)).any():
+            sample = sample.select(~lone[cells.locate(sample.y)]) if known else sample
+            cells = cells.only(~lone)
+        points = cells.as_points(ties.resolution)
         masses = cells.point_masses(ties, len(points.means) // len(cells.lows))
-        return cls(cells, points, ties.resolution, floor, masses, units)
+        problem = cls(cells, points, ties.resolution, floor, masses)
+        if not known:
+            return problem
+        inside = sample.select(column.contains(sample.y))
+        return replace(problem, units=Units.of(inside, cells, points.means))
 
-    def estimate(self, count: int | None) -> GroupEstimate:
+    def estimate(self, count: int | None, tick: Callable[[], None]) -> GroupEstimate:
         if self.tuning is not None:
             return self._by_paper(count, self.tuning)
         if self.units is not None:
             return self._unrounded(
-                estimate_with_units(self.histogram, self.units, self.floor, count)
+                estimate_with_units(self.histogram, self.units, self.floor, count, tick)
             )
         return self._unrounded(estimate_groups(self.histogram, self.floor, count, self.points))
 
@@ -67,7 +76,7 @@ class Problem:
             return self._by_paper(len(start.weights), start.tuning)
         if self.units is not None:
             return self._unrounded(refit_with_units(self.histogram, self.units, start))
-        strays = start.strays / np.ptp(self.histogram.means)
+        strays = start.strays / np.ptp(self.histogram.means) + haze(self.histogram)
         fit = maximise(start.shapes, self.histogram, beneath=strays, steps=8)
         return self._unrounded(GroupEstimate.of(fit.shapes, fit.convergence))
 

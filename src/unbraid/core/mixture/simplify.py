@@ -1,5 +1,7 @@
 """Giving each group the simplest shape that its rows allow."""
 
+from functools import partial
+
 import numpy as np
 
 from unbraid.arrays import Array
@@ -20,10 +22,16 @@ def cost_of_atom(size: float) -> float:
     return atom_cost(size) + 60 / max(size, 10) + INVISIBLE * size / 2
 
 
+def haze(histogram: Histogram) -> float:
+    """Rows per unit of y that any place may hold, so that one odd row bends no shape."""
+    return float(0.03 / max(np.ptp(histogram.means), 1))
+
+
 def best_density(
     histogram: Histogram, floor: float, start: Density | None, most: int = MAX_ATOMS
 ) -> Density:
-    fits = grow_density(histogram, floor, start=start, cost=cost_of_atom(histogram.size), most=most)
+    cost = cost_of_atom(histogram.size)
+    fits = grow_density(histogram, floor, start=start, cost=cost, most=most, tolerance=cost / 100)
     return max(fits, key=lambda fit: fit.score).density
 
 
@@ -31,19 +39,20 @@ def fit_shapes(
     weights: Array, components: list[Density], histogram: Histogram, floor: float
 ) -> ShapeFit:
     """Simplify the groups in turn, then fit them together, with one σ if the data allow it."""
-    rows = weights * histogram.size
+    rows, beneath = weights * histogram.size, haze(histogram)
     heights = rows[:, None] * [component.pdf(histogram.means) for component in components]
     shapes: dict[int, Shape] = {}
     for k in np.argsort(-weights.round(6), kind="stable").tolist():
-        others = np.delete(heights, k, axis=0).sum(axis=0)
+        others = np.delete(heights, k, axis=0).sum(axis=0) + beneath
         shapes[k] = _adequate_shape(components[k], rows[k], histogram, floor, others)
         heights[k] = _heights(shapes[k], histogram)
-    fit = maximise([shapes[k] for k in sorted(shapes)], histogram, tolerance=_LAST_TOLERANCE)
+    together = partial(maximise, histogram=histogram, beneath=beneath, tolerance=_LAST_TOLERANCE)
+    fit = together([shapes[k] for k in sorted(shapes)])
     logs = np.concatenate([s.parameters[len(s.parameters) - s.n_widths :] for s in fit.shapes])
     if len(logs) < 2 or np.ptp(logs) > 1:
         return fit
     par = fit.log_likelihood - cost_of_atom(histogram.size) / 3 * (len(logs) - 1)
-    tied = maximise(fit.shapes, histogram, one_width=True, tolerance=_LAST_TOLERANCE, rival=par)
+    tied = together(fit.shapes, one_width=True, rival=par)
     return tied if tied.log_likelihood > par else fit
 
 
@@ -72,7 +81,8 @@ def simplest_shape(
     beneath = np.broadcast_to(others, used.shape)[used]
     best = maximise([atoms], near, beneath=beneath, steps=1)
     par = best.log_likelihood - cost_of_atom(rows) * (atoms.n_widths - 5 / 3)
-    finest = max(floor, floors[used].min(), 4 * density.sd / (rows + 4))
+    # Few rows cannot show a sharp edge.
+    finest = max(floor, floors[used].min(), 20 * density.sd / (rows + 60))
     reached = -np.inf
     for family in (Slab, Bell):
         rival = max(par, reached)

@@ -34,11 +34,12 @@ def nearest_in_l1(columns: Array, target: Array) -> Array:
     """
     unit = max(columns.max(), target.max(), 1e-300)
     rows = np.c_[np.where(columns > 1e-7 * unit, columns / unit, 0).T, np.ones(columns.shape[1])]
+    sizes = 1 + 1e-4 * np.sin(np.arange(len(target)))  # So that float error settles no tie.
     solution = linprog(
         -np.r_[target / unit, 1],
         A_ub=csr_array(rows),
         b_ub=np.zeros(len(rows)),
-        bounds=[(-1, 1)] * len(target) + [(None, None)],
+        bounds=[(-size, size) for size in sizes] + [(None, None)],
         options={"presolve": False},
     )
     return np.asarray(-solution.ineqlin.marginals)
