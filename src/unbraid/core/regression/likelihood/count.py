@@ -38,7 +38,10 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
         return found[count]
 
     def wide(count: int, rival: float = -np.inf) -> State:
-        found[count] = wide_search(mend(rough(count, rival)), allowed(count))
+        state = rough(count, rival)
+        found[count] = wide_search(
+            mend(state) if state.score > rival - 30 else state, allowed(count)
+        )
         return found[count]
 
     def ascend(search: Callable[[int, float], State]) -> State:
@@ -69,7 +72,7 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
     if count == 2:  # One curve with an odd noise may well be two that overlap.
         close = larger and not best.model.noise.is_gaussian and larger.score > best.score - 10
     else:
-        close = larger and scores[count] > -MARGIN
+        close = larger and scores[count] > (-10 if larger.purity.min() > _CLEAR else -MARGIN)
     return Choice(best, scores, count if close else None)
 
 
@@ -98,7 +101,11 @@ def _charge(state: State) -> float:
         gaps = state.gaps(j, k)
         rows = at.mass[[j, k][int(model.weights[k] < model.weights[j])]] + 1e-12
         parting = np.quantile(gaps, 0.9, weights=rows, method="inverted_cdf")
-        doubt = 1.0 if at.offsets is None else 1 - state.purity[[j, k]].min()  # Groups can tell.
+        doubt = 1.0
+        if (
+            at.offsets is not None or model.parts.varying_weights
+        ):  # Groups or x may tell them apart.
+            doubt = np.clip((0.9 - state.purity[[j, k]].min()) / 0.2, 0, 1)
         charge += doubt * (20 + 0.03 * size) * np.clip((2.5 - parting) / 1.5, 0, 1)
     return float(charge)
 

@@ -21,7 +21,7 @@ _NEAR = 3.5
 def detours(state: State) -> Iterator[State]:
     """Refitted models that take another route somewhere."""
     for heights in chain.from_iterable(
-        route(state) for route in (_without_spikes, _bridges, _shifts)
+        route(state) for route in (without_spikes, _bridges, _shifts)
     ):
         design, at = state.problem.fine, state.at_rows
         weights = curve_terms(state)[0].mean(axis=1, keepdims=True) * np.ones_like(at.heights)
@@ -30,7 +30,7 @@ def detours(state: State) -> Iterator[State]:
         yield challenge(state, model)
 
 
-def _without_spikes(state: State) -> list[Array]:
+def without_spikes(state: State) -> list[Array]:
     """Heights with a spike cut out: a stretch where a curve bends far more than elsewhere."""
     sites, x = state.problem.fine.basis.sites, state.problem.rows.x
     at, model, found = state.at_rows, state.model, []

@@ -55,13 +55,18 @@ def preference(state: State, other: State) -> float:
     extra = sum(getattr(mine.parts, name) - getattr(theirs.parts, name) for name in _NAMES)
     gain = state.score - other.score - MARGIN * extra
     side = mine.parts.varying_weights - theirs.parts.varying_weights
-    if all(model.parts.separate_noise and model.parts.varying_spread for model in (mine, theirs)):
-        confusion = state.confusion - other.confusion
+    is_free = mine.parts.varying_spread or theirs.parts.varying_spread
+    if is_free and mine.parts.separate_noise and theirs.parts.separate_noise:
+        confusion = (state.confusion - other.confusion) * (1 if mine.count == theirs.count else 0.4)
         gain -= confusion if side * confusion >= 0 else 0  # Never a reason for weights to vary.
     if side and mine.count == theirs.count and _same_heights(state, other):
         # Weights that vary can mimic a wrong crossing, so smoother curves do not justify them.
         gain -= side * max(side * (theirs.curves.occam - mine.curves.occam), 0)
     return float(gain)
+
+
+def preferred(state: State, other: State) -> State:
+    return other if preference(other, state) > 0 else state
 
 
 def _same_heights(first: State, second: State) -> bool:
@@ -95,7 +100,7 @@ def drop_parts(state: State, allowed: Allowed) -> State:
         if getattr(state.model.parts, name) and not getattr(allowed.least, name):
             trial = switched(state, name, False)
             trial = untangle(trial) if name == "varying_weights" else trial
-            state = trial if preference(trial, state) > 0 else state
+            state = preferred(state, trial)
     return state
 
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from unbraid.core.regression.likelihood.climb import begin, climb, reshape
-from unbraid.core.regression.likelihood.detours import detours
+from unbraid.core.regression.likelihood.detours import detours, without_spikes
 from unbraid.core.regression.likelihood.model import Parts, Problem, State
 from unbraid.core.regression.likelihood.parts import (
     Allowed,
@@ -14,6 +14,7 @@ from unbraid.core.regression.likelihood.parts import (
     drop_parts,
     noise_test,
     preference,
+    preferred,
     signals,
     switched,
 )
@@ -30,7 +31,7 @@ _FEW_ROWS = 150  # Per curve: so few that windows mislead and score tests miss m
 
 def sketch(problem: Problem, start: Start, allowed: Allowed, rival: float = -np.inf) -> State:
     """From a start to noise of any shape; Gaussian noise first, which has fewer local optima."""
-    state = widened(untangle(climb(begin(problem, *start, allowed.least), 2), least=0))
+    state = widened(untangle(climb(begin(problem, *start, allowed.least), 2), least=0), wary=True)
     if allowed.may_add(state, "separate_noise") and noise_test(state) > _UNLIKE * problem.rows.size:
         return switched(state, "separate_noise", on=True)
     return climb(reshape(state), 2, rival=rival)
@@ -67,7 +68,8 @@ def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
         or state.purity.min() < 0.35
     ):
         return True
-    return bool(signals(state, allowed))
+    is_rough = model.count > 1 and bool(without_spikes(state))
+    return is_rough or bool(signals(state, allowed))
 
 
 def wide_search(plain: State, allowed: Allowed) -> State:
@@ -75,33 +77,34 @@ def wide_search(plain: State, allowed: Allowed) -> State:
     best = add_parts(drop_parts(plain, allowed), allowed)
     if plain.model.count == 1:
         return best
-    best = best if best is plain else mend(best)
-    known = best
+    best = best if best is plain else untangle(best, least=0)
     for trial in _challengers(best, allowed):
         trial = climb(reshape(untangle(climb(trial, 1), least=0)), 3)
         if max(preference(trial, best), trial.score - best.score) > -_HOPE:
-            trial = drop_parts(trial, allowed)
-            best = trial if preference(trial, best) > 0 else best
-    if best is not known:
-        best = add_parts(drop_parts(mend(climb(best, 4)), allowed), allowed)
-    return (
-        best if best is plain else max(best, climb(reshape(best), 2), key=attrgetter("objective"))
-    )
+            best = preferred(best, drop_parts(trial, allowed))
+    if best is plain:
+        return best
+    best = climb(best, 4)
+    if (mended := preferred(best, mend(best))) is not best:
+        best = drop_parts(mended, allowed)
+    best = add_parts(best, allowed)
+    return preferred(best, climb(reshape(best), 2))
 
 
 def _challengers(best: State, allowed: Allowed) -> list[State]:
     """Race other starts against `best`'s division of the rows, with Gaussian noise on a sample."""
     problem, count = best.problem, best.model.count
     small = replace(problem, rows=problem.rows.thinned(_RACE_ROWS * count))
-    own = State(small, best.model).at_rows.membership, float(best.sds.mean())
+    incumbent = State(small, best.model)
+    own = incumbent.at_rows.membership, float(best.sds.mean())
     holder = climb(begin(small, *own, allowed.most), 2)
     starts = other_starts(small, count, allowed.most)
     trials = [climb(begin(small, *start, allowed.most), 2) for start in starts]
     for kept, hope in ((2, 0.15 * small.rows.size + _HOPE), (1, 5)):
         if trials := _leaders(trials, holder, kept, hope):
             holder, *trials = (climb(state, 2) for state in (holder, *trials))
-    if problem.rows.size < _FEW_ROWS * count and not _alike(holder, best):
-        trials.append(holder)
+    is_promising = holder.score > incumbent.score or problem.rows.size < _FEW_ROWS * count
+    trials += [holder] if is_promising and not _alike(holder, incumbent) else []
     return [State(problem, trial.model) for trial in trials]
 
 
@@ -122,10 +125,13 @@ def _alike(first: State, second: State) -> bool:
     return bool(apart.min(axis=1).sum() < 0.04)
 
 
-def widened(state: State) -> State:
-    """`state` on a basis large enough that its smoothness, not its size, limits the curves."""
+def widened(state: State, wary: bool = False) -> State:
+    """`state` on a basis large enough that its smoothness, not its size, limits the curves.
+
+    With `wary`, a spike is taken for a mistake of the search, which needs no room.
+    """
     while (size := state.problem.size) < _LARGEST_BASIS:
-        if state.model.curves.freedom.max() < 0.7 * size:
+        if state.model.curves.freedom.max() < 0.7 * size or (wary and without_spikes(state)):
             break
         larger = replace(state.problem, size=min(int(1.6 * size), _LARGEST_BASIS))
         trial = climb(moved(state, larger), 2)

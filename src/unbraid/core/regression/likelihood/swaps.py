@@ -35,7 +35,8 @@ class Swap:
 
 def merit(state: State) -> float:
     """The score by which labellings of one model are compared."""
-    return state.objective + (1 - _SMOOTHNESS) * state.model.curves.occam - _TOUCH * _touches(state)
+    discount = 0 if state.model.log_weights else (1 - _SMOOTHNESS) * state.model.curves.occam
+    return state.objective + discount - _TOUCH * _touches(state)
 
 
 def _touches(state: State) -> int:
