@@ -164,7 +164,7 @@ def _density_table(estimate: CurveEstimate, points: int) -> DensityTable:
         low, high = noise.quantile(np.array([0.002, 0.998]))
         grid = np.linspace(low - 0.1 * (high - low), high + 0.1 * (high - low), points)
         band = () if sizes is None else density_band(noise, sizes[k], grid)
-        columns.append([grid, noise.pdf(grid), *band])
+        columns.append([_short(values) for values in (grid, noise.pdf(grid), *band)])
     table = np.transpose(columns * (len(estimate.noises) // len(columns)), (1, 2, 0))
     return DensityTable(**dict(zip(DensityTable.model_fields, table, strict=False)))
 
@@ -172,4 +172,10 @@ def _density_table(estimate: CurveEstimate, points: int) -> DensityTable:
 def _preview(rows: Rows, frame: Frame, axis: _Axis) -> RowPreview:
     few = rows.thinned(_PREVIEW_ROWS)
     x, y = (np.round(values * _PREVIEW_STEPS) / _PREVIEW_STEPS for values in (few.x, few.y))
-    return RowPreview(x=axis.values(frame.original_x(x)), y=frame.original_y(y))
+    return RowPreview(x=axis.values(_short(frame.original_x(x))), y=_short(frame.original_y(y)))
+
+
+def _short(values: Array) -> Array:
+    """Values that are only drawn, with the digits that a picture needs; JSON is then brief."""
+    width = np.ptp(np.quantile(values, [0.1, 0.9])) or np.abs(values).max() or 1.0
+    return np.round(values, 4 - int(np.floor(np.log10(width))))

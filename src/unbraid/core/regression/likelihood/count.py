@@ -102,9 +102,7 @@ def _charge(state: State) -> float:
         rows = at.mass[[j, k][int(model.weights[k] < model.weights[j])]] + 1e-12
         parting = np.quantile(gaps, 0.9, weights=rows, method="inverted_cdf")
         doubt = 1.0
-        if (
-            at.offsets is not None or model.parts.varying_weights
-        ):  # Groups or x may tell them apart.
+        if at.offsets is not None or model.parts.varying_weights:  # Groups or x may part them.
             doubt = np.clip((0.9 - state.purity[[j, k]].min()) / 0.2, 0, 1)
         charge += doubt * (20 + 0.03 * size) * np.clip((2.5 - parting) / 1.5, 0, 1)
     return float(charge)

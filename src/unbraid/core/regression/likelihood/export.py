@@ -72,6 +72,10 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
     spare = at.mass.sum(axis=1) - model.curves.freedom
     if not model.parts.separate_noise:
         sure_rows, spare = np.full(count, sure_rows.sum()), np.full(count, spare.sum())
+    # Sharp edges in the noise are worth less than they look, having been fitted to these rows.
+    sharpness = information.per_row * model.noise.sds**2 - 1
+    fitted = (model.curves.freedom.sum() + 3 * np.count_nonzero(model.noise.masses)) / at.mass.sum()
+    heights *= 1 + np.minimum(4 * sharpness * fitted, 0.6)[:, None]
     # A curve is the noise's mean, which is known less well than the place of its sharpest edge.
     level = np.maximum(model.noise.sds**2 - 1 / information.per_row, 0) / (sure_rows + 1)
     if at.offsets is not None:

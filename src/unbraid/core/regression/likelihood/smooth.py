@@ -79,7 +79,7 @@ class Tuning:
     def upper(self) -> Array:
         """A τ² that the data allow, above the mode: bands from it allow for the doubt about τ."""
         odds = np.exp(self.evidence - self.best[:, None]).cumsum(axis=1)
-        chosen = (odds >= 0.6 * odds[:, -1:]).argmax(axis=1)
+        chosen = (odds >= 0.7 * odds[:, -1:]).argmax(axis=1)
         return np.asarray(np.maximum(self.variances[np.arange(len(chosen)), chosen], self.mode))
 
     @property
