@@ -62,8 +62,10 @@ def estimate_by_likelihood(
     if few is not rows:
         rows = gather(sample, frame, _guide(state, rows.size)) if needs_cells(sample) else rows
         state = _on_all_rows(state, rows, allowed(count), progress)
+    if (wider := widened(state)) is not state:
+        state = untangle(wider)
     calls = _close_calls(state) if few is rows else []
-    state, convergence = polish(widened(state))
+    state, convergence = polish(state)
     progress("measuring uncertainty", 0.9)
     ranked = sorted(scores, key=lambda k: (-scores[k], k != count))
     candidates = [Candidate(n_components=k, score=scores[k]) for k in ranked]

@@ -72,10 +72,12 @@ def _uncertainty(state: State, grid: Array, spread: Array) -> Uncertainty:
     spare = at.mass.sum(axis=1) - model.curves.freedom
     if not model.parts.separate_noise:
         sure_rows, spare = np.full(count, sure_rows.sum()), np.full(count, spare.sum())
-    # Sharp edges in the noise are worth less than they look, having been fitted to these rows.
-    sharpness = information.per_row * model.noise.sds**2 - 1
+    # A sharp edge in the noise was fitted to few rows, so it tells less than it seems to.
+    kurtosis = (at.mass * at.score**4).sum(axis=1) / (
+        at.mass.sum(axis=1) * information.per_row**2 + 1e-300
+    )
     fitted = (model.curves.freedom.sum() + 3 * np.count_nonzero(model.noise.masses)) / at.mass.sum()
-    heights *= 1 + np.minimum(4 * sharpness * fitted, 0.6)[:, None]
+    heights *= 1 + np.clip(6 * (kurtosis - 3) * fitted, 0, 0.6)[:, None]
     # A curve is the noise's mean, which is known less well than the place of its sharpest edge.
     level = np.maximum(model.noise.sds**2 - 1 / information.per_row, 0) / (sure_rows + 1)
     if at.offsets is not None:
