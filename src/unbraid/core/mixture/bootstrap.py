@@ -22,13 +22,16 @@ def by_bootstrap(
         refits.append(_matched(problem.resampled(rng).refit(estimate), roots, grids))
     deviations = np.sqrt([refit.pdf_on(grids) for refit in refits]) - roots
     errors = np.sqrt(np.mean(deviations**2, axis=0))
-    # No resample has rows where the data have none, so tails get the typical error at least.
-    errors = np.maximum(errors, np.median(errors, axis=1, keepdims=True) / 2 + 1e-12)
-    largest = np.abs(deviations / errors).max(axis=2)
+    # Refits keep their form and have no rows where the data have none. So allow everywhere for
+    # the error of a histogram whose bins are one sd wide at the peak, and narrower in the tails.
+    widths = np.array([component.sd for component in estimate.components])
+    least = 0.5 / np.sqrt(problem.histogram.size * estimate.weights * widths)[:, None]
+    largest = np.abs(deviations / np.maximum(errors, least / 4)).max(axis=2)
+    least = least * (2.2 - 1.2 * roots / roots.max(axis=1, keepdims=True))
     return Uncertainty(
         weights=_interval(estimate.weights, [refit.weights for refit in refits]),
         means=_interval(estimate.means, [refit.means for refit in refits]),
-        root_errors=errors,
+        root_errors=np.maximum(errors, least),
         simultaneous=np.maximum(np.quantile(largest, 0.95, axis=0), 1.96)[:, None],
     )
 

@@ -39,10 +39,8 @@ def doubts(estimate: GroupEstimate, problem: Problem, *, chosen: bool) -> list[F
     if too_many and not pairs:  # Some cut has no valley.
         pairs = [_closest(estimate, overlaps)]
     ranks = np.argsort(estimate.heaviest_first)
-    found = [
-        warnings.not_separated(*pair)
-        for pair in sorted(np.sort(ranks[np.array(pairs, dtype=int).reshape(-1, 2)]).tolist())
-    ]
+    reported = sorted(sorted([int(ranks[j]), int(ranks[k])]) for j, k in pairs)
+    found = [warnings.not_separated(first, second) for first, second in reported]
     if too_many:
         found.append(warnings.fewer_components(count, estimate.supported))
     if chosen and (rivals := [c for c in estimate.candidates[1:] if c.score > -CLOSE]):

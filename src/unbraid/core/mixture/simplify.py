@@ -1,5 +1,6 @@
 """Giving each group the simplest shape that its rows allow."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -69,28 +70,23 @@ def simplest_shape(
     own = _heights(atoms, histogram)
     shares = own / (own + others)
     used = (shares > 1e-4) | (np.abs(histogram.means - density.mean) < 3 * density.sd)
-    y, variances, counts = histogram.means[used], histogram.variances[used], histogram.counts[used]
-    near, surely = (
-        Histogram(y, counts, variances),
-        Histogram(y, counts * shares[used] ** 3, variances),
-    )
-    if surely.size < _FEWEST_ROWS or (
-        atoms.n_widths == 1 and _looks_normal(density, y, counts * shares[used])
-    ):
+    near = Histogram(histogram.means[used], histogram.counts[used], histogram.variances[used])
+    shares, beneath = shares[used], np.broadcast_to(others, used.shape)[used]
+    surely_own = replace(near, counts=near.counts * shares**3)
+    if surely_own.size < _FEWEST_ROWS:
         return atoms, np.inf
-    beneath = np.broadcast_to(others, used.shape)[used]
+    if atoms.n_widths == 1 and _looks_normal(density, near.means, near.counts * shares):
+        return atoms, np.inf
     best = maximise([atoms], near, beneath=beneath, steps=1)
     par = best.log_likelihood - cost_of_atom(rows) * (atoms.n_widths - 5 / 3)
-    # Few rows cannot show a sharp edge.
-    finest = max(floor, floors[used].min(), 20 * density.sd / (rows + 60))
+    sharpest = 20 * density.sd / (rows + 60)  # Few rows cannot show a sharp edge.
     reached = -np.inf
     for family in (Slab, Bell):
-        rival = max(par, reached)
-        fit = maximise([family.like(surely, finest)], near, beneath=beneath, steps=15, rival=rival)
-        best, reached = (
-            fit if fit.log_likelihood > rival else best,
-            max(reached, fit.log_likelihood),
-        )
+        start = family.like(surely_own, max(floors[used].min(), sharpest))
+        fit = maximise([start], near, beneath=beneath, steps=15, rival=max(par, reached))
+        if fit.log_likelihood > max(par, reached):
+            best = fit
+        reached = max(reached, fit.log_likelihood)
     return best.shapes[0], par - reached
 
 
@@ -114,7 +110,7 @@ def _heights(shape: Shape, histogram: Histogram) -> Array:
 
 
 def _misfits(density: Density, histogram: Histogram) -> bool:
-    """Neyman's smooth test, at about the 1% level."""
+    """Neyman's smooth test, at about the 3% level."""
     across_cells = np.sinc(_WAVES * histogram.counts / (2 * histogram.size))
     waves = across_cells * np.cos(np.pi * _WAVES * density.cdf(histogram.means)) @ histogram.counts
     return bool(2 * waves @ waves / histogram.size > 28 + 2 * INVISIBLE * histogram.size)

@@ -15,7 +15,7 @@ from unbraid.results.density import Density
 from unbraid.results.diagnostics import Convergence
 
 ROWS_PER_CURVE = 6  # The fewest in any window.
-_ROWS_PER_CURVE_AT_X0 = 25  # That window must show the whole noise density.
+_ROWS_PER_CURVE_AT_X0 = 32  # That window must show the whole noise density.
 _MOST_HEIGHTS = 300  # Lattice points across the range of y.
 _MOST_WINDOWS = 301
 _JUMP_PRICE = 0.5  # For a curve that moves by one noise sd, in standard errors of the distance.
