@@ -33,7 +33,8 @@ def run(quick: bool) -> None:
 
 def _lines(quick: bool) -> Iterator[Line]:
     curves, groups = list(CURVES.values()), list(GROUPS.values())
-    yield _line("curves", 2_000, "flexmix", 2, [partial(_race_curves, m) for m in curves])
+    for rows, target in ((100, 1), (500, 1), (2_000, 2)):
+        yield _line("curves", rows, "flexmix", target, [partial(_race_curves, m) for m in curves])
     if quick:
         curves, groups = curves[:1], groups[1:2]
     yield _line("curves", 20_000, "flexmix", 10, [partial(_race_curves, m) for m in curves])

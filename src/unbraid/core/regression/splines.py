@@ -74,9 +74,7 @@ class Design:
     def __init__(self, basis: Basis, x: Array) -> None:
         self.basis, self.x = basis, x
         self._first, self._values = basis.values(x)
-        matrix = _by_row(self._values, self._first + np.arange(4)[:, None], basis.size)
-        # While it fits the cache, a dense product costs less than a sparse one's overhead.
-        self._matrix = matrix.toarray() if len(x) * basis.size < _DENSE else matrix
+        self._matrix = _by_row(self._values, self._first + np.arange(4)[:, None], basis.size)
         self._transposed = self._matrix.T
 
     def evaluate(self, coefficients: Array) -> Array:
@@ -107,7 +105,9 @@ def _apply(matrix: Any, rows: Array) -> Array:
 
 
 def _by_row(values: Array, columns: Indices, width: int) -> Any:
-    """A sparse (n, width) matrix from (entries per row, n) values and their columns."""
+    """An (n, width) matrix from (entries per row, n) values and their columns."""
     starts = np.arange(0, values.size + 1, len(values))
     entries = values.T.ravel(), columns.T.ravel(), starts
-    return sparse.csr_array(entries, shape=(values.shape[1], width))
+    matrix = sparse.csr_array(entries, shape=(values.shape[1], width))
+    # While it fits the cache, a dense product costs less than a sparse one's overhead.
+    return matrix.toarray() if values.shape[1] * width < _DENSE else matrix

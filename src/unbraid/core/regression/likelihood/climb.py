@@ -78,7 +78,7 @@ def climb(
     for done in range(1, rounds + 1):
         state.problem.tick()
         first = advance(state, tune=True)
-        state = advance(_extrapolate(state, first, advance(first, tune=False)), tune=False)
+        state = advance(_extrapolate(state, first, advance(first, tune_spread=True)))
         gain = np.inf if best is None else state.objective - best.objective
         best = state if best is None or gain > 0 else best
         hope = first_hope if done == 1 else gain * min(rounds - done, 3)
@@ -94,7 +94,7 @@ def challenge(state: State, model: Model, patient: bool = False) -> State:
     return climb(State(state.problem, model), 4, rival=state.score - 5, first_hope=hope)
 
 
-def advance(state: State, tune: bool) -> State:
+def advance(state: State, tune: bool = False, tune_spread: bool = False) -> State:
     """One step for every part of the model. With `tune`, smoothness and noise are refitted too."""
     problem, model, at = state.problem, state.model, state.at_rows
     size = problem.rows.size
@@ -107,7 +107,7 @@ def advance(state: State, tune: bool) -> State:
     if tune:
         noise = refit_noise(state, model.noise)
     elif log_spread is not None:
-        log_spread = log_spread.fitted(spread_quadratic(state), tune=True)
+        log_spread = log_spread.fitted(spread_quadratic(state), tune=tune_spread)
     weights = _shares(problem, at.membership)
     return State(problem, Model(curves, weights, noise, float(strays), log_weights, log_spread))
 
