@@ -1,20 +1,8 @@
 """The warnings of both models, worded for a reader who is not a statistician."""
 
-import numpy as np
-
-from unbraid.arrays import Array
-from unbraid.results.density import Density
 from unbraid.results.diagnostics import FitWarning
 
 MOST_OVERLAP = 0.3  # Two equal Gaussians overlap this much at 2 standard deviations: one peak.
-
-
-def overlap(first: Density, second: Density, weights: Array | tuple[float, float]) -> float:
-    """The share of the lighter weighted density that lies under the other one."""
-    steps = np.linspace(-5, 5, 61)[:, None]
-    y = np.sort(np.concatenate([(d.atoms + steps * d.sigmas).ravel() for d in (first, second)]))
-    common = np.minimum(weights[0] * first.pdf(y), weights[1] * second.pdf(y))
-    return float(min(np.trapezoid(common, y) / min(weights), 1.0))
 
 
 def missing_values(rows: int) -> FitWarning:

@@ -17,7 +17,7 @@ class Candidate(Record):
 
     n_components: int
     score: float
-    """Penalised log-likelihood relative to the chosen K's; higher is better."""
+    """Its support, in units of log-likelihood, relative to the chosen K's; higher is better."""
 
 
 class Convergence(Record):

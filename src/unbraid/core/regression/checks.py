@@ -13,7 +13,7 @@ from unbraid.core.regression.estimate import CurveEstimate
 from unbraid.core.regression.expectation import BACKGROUND, Expectation, exchanged
 from unbraid.core.regression.noise import Noise
 from unbraid.core.regression.rows import Frame, Rows
-from unbraid.core.warnings import overlap
+from unbraid.results.density import Density
 from unbraid.results.diagnostics import Meeting, Separation
 
 # Gaps, in noise standard deviations, at which curves meet and part; less if the gap is well known.
@@ -85,7 +85,7 @@ class Checks:
                 x=estimate.grid[point],
                 gap=abs(gaps[best]),
                 ratio=abs(gaps[best]) / sds[best],
-                overlap=overlap(first, second, self.weights[[j, k], point]),
+                overlap=_overlap(first, second, self.weights[[j, k], point]),
             )
         return found
 
@@ -181,3 +181,11 @@ class Checks:
         odds = self.estimate.stray_weight / (1 - self.estimate.stray_weight)
         stray = odds * np.exp(BACKGROUND.log_pdf(self.rows.y))
         return Expectation.of(self.rows, heights, weights, spread, self._noise, stray)
+
+
+def _overlap(first: Density, second: Density, weights: Array | tuple[float, float]) -> float:
+    """The share of the lighter weighted density that lies under the other one."""
+    steps = np.linspace(-5, 5, 61)[:, None]
+    y = np.sort(np.concatenate([(d.atoms + steps * d.sigmas).ravel() for d in (first, second)]))
+    common = np.minimum(weights[0] * first.pdf(y), weights[1] * second.pdf(y))
+    return float(min(np.trapezoid(common, y) / min(weights), 1.0))

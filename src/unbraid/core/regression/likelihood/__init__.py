@@ -8,24 +8,17 @@ from unbraid.core.progress import Progress
 from unbraid.core.regression.estimate import CurveEstimate
 from unbraid.core.regression.gather import Columns, Guide, gather, needs_cells
 from unbraid.core.regression.likelihood.climb import climb, reshape
-from unbraid.core.regression.likelihood.count import choose_count, needless_pair
+from unbraid.core.regression.likelihood.count import choose_count, with_count
 from unbraid.core.regression.likelihood.export import estimate_of
 from unbraid.core.regression.likelihood.model import Problem, State
 from unbraid.core.regression.likelihood.parts import Allowed, add_parts
 from unbraid.core.regression.likelihood.polish import polish
-from unbraid.core.regression.likelihood.search import (
-    is_doubtful,
-    moved,
-    plain_search,
-    wide_search,
-    widened,
-)
+from unbraid.core.regression.likelihood.search import moved, widened
 from unbraid.core.regression.likelihood.swaps import close_calls, untangle
 from unbraid.core.regression.rows import Frame, Rows
 from unbraid.core.regression.splines import Design
 from unbraid.core.sample import Sample
 from unbraid.options import RegressionOptions
-from unbraid.results.diagnostics import Candidate
 
 _SEARCH_ROWS = 4000
 
@@ -42,41 +35,29 @@ def estimate_by_likelihood(
     def allowed(count: int) -> Allowed:
         return Allowed.of(options, count, few.size)
 
-    scores: dict[int, float] = {}
-    needless = rival = None
-    if count := options.n_components:
-        state = plain_search(problem, count, allowed(count))
-        if is_doubtful(state, allowed(count)):
-            state = wide_search(state, allowed(count))
-        if count > len(sample.label_names):
-            needless = needless_pair(state, allowed(max(count - 1, 1)))
-    else:
-        choice = choose_count(problem, allowed, max(len(sample.label_names), 1))
-        state, scores, rival, count = (
-            choice.state,
-            choice.scores,
-            choice.rival,
-            choice.state.model.count,
-        )
-
+    count, least = options.n_components, max(len(sample.label_names), 1)
+    choice = (
+        with_count(problem, allowed, count, least)
+        if count
+        else choose_count(problem, allowed, least)
+    )
+    state = choice.state
     if few is not rows:
         rows = gather(sample, frame, _guide(state, rows.size)) if needs_cells(sample) else rows
-        state = _on_all_rows(state, rows, allowed(count), progress)
+        state = _on_all_rows(state, rows, allowed(state.model.count), progress)
     if (wider := widened(state)) is not state:
         state = untangle(wider)
     calls = _close_calls(state) if few is rows else []
     state, convergence = polish(state)
     progress("measuring uncertainty", 0.9)
-    ranked = sorted(scores, key=lambda k: (-scores[k], k != count))
-    candidates = [Candidate(n_components=k, score=scores[k]) for k in ranked]
-    estimate = estimate_of(state, options, convergence)
-    return replace(
-        estimate,
-        candidates=candidates,
-        needless_pair=needless,
-        rival_count=rival,
+    estimate = replace(
+        estimate_of(state, options, convergence),
+        candidates=choice.candidates,
+        needless_pair=choice.needless,
+        rival_count=choice.rival,
         close_calls=calls,
-    ), state
+    )
+    return estimate, state
 
 
 def _close_calls(state: State) -> list[tuple[set[int], float, float]]:

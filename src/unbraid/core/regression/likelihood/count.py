@@ -11,10 +11,11 @@ from unbraid.arrays import Array
 from unbraid.core.regression.likelihood.groups import serial_dependence
 from unbraid.core.regression.likelihood.model import Problem, State
 from unbraid.core.regression.likelihood.parts import MARGIN, Allowed, add_parts, preference
-from unbraid.core.regression.likelihood.search import is_doubtful, mend, sketch, wide_search
-from unbraid.core.regression.likelihood.starts import main_start
+from unbraid.core.regression.likelihood.search import is_doubtful, mend, search, sketch, wide_search
+from unbraid.core.regression.likelihood.starts import heeding_labels, main_start
 from unbraid.core.sample import ROWS_PER_COMPONENT
 from unbraid.options import MAX_COMPONENTS
+from unbraid.results.diagnostics import Candidate
 
 _DOUBTFUL = 0.6  # The purity below which a curve may be needless.
 _CLEAR = 0.75  # The purity of a curve that is a group in its own right.
@@ -24,7 +25,22 @@ _CLEAR = 0.75  # The purity of a curve that is a group in its own right.
 class Choice:
     state: State
     scores: dict[int, float]  # For each K that was tried, relative to the chosen one.
-    rival: int | None  # A larger K that does nearly as well.
+    rival: int | None = None  # A larger K that does nearly as well.
+    needless: tuple[int, int] | None = None  # Two curves that one would replace as well.
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        ranked = sorted(self.scores, key=lambda k: (-self.scores[k], k != self.state.model.count))
+        return [Candidate(n_components=k, score=self.scores[k]) for k in ranked]
+
+
+def with_count(
+    problem: Problem, allowed: Callable[[int], Allowed], count: int, least: int
+) -> Choice:
+    """The best model with `count` curves, of which the labels name `least`."""
+    state = search(problem, count, allowed(count))
+    needless = _needless_pair(state, allowed(count - 1)) if count > least else None
+    return Choice(state, {}, needless=needless)
 
 
 def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int) -> Choice:
@@ -44,10 +60,10 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
         )
         return found[count]
 
-    def ascend(search: Callable[[int, float], State]) -> State:
-        best = search(least, -np.inf)
+    def ascend(fit: Callable[[int, float], State]) -> State:
+        best = fit(least, -np.inf)
         for count in range(least + 1, most + 1):
-            state = search(count, best.score)
+            state = fit(count, best.score)
             if _lead(state, best) > 0:
                 best = state
             elif count > 2 or not is_doubtful(best, allowed(best.model.count)):
@@ -67,7 +83,7 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
     scores = {count: _lead(state, best) for count, state in found.items()}
     split = _with_parallel_curves(best, allowed, most)
     if split is not best:
-        return Choice(split, {**scores, split.model.count: 0.0}, None)  # The same distribution.
+        return Choice(split, {**scores, split.model.count: 0.0})  # The same distribution.
     larger = found.get(count := best.model.count + 1)
     if count == 2:  # One curve with an odd noise may well be two that overlap.
         close = larger and not best.model.noise.is_gaussian and larger.score > best.score - 10
@@ -78,7 +94,8 @@ def choose_count(problem: Problem, allowed: Callable[[int], Allowed], least: int
 
 def _with_parallel_curves(state: State, allowed: Callable[[int], Allowed], most: int) -> State:
     while (membership := _split_peaks(state)) is not None and len(membership) <= most:
-        start, count = (membership, float(state.model.noise.sigmas.min())), len(membership)
+        start = heeding_labels(state.problem.rows, (membership, state.model.noise.sigmas.min()))
+        count = len(membership)
         split = mend(sketch(state.problem, start, allowed(count)))
         split = add_parts(split, allowed(count))
         if split.purity.min() < _CLEAR:
@@ -108,17 +125,18 @@ def _charge(state: State) -> float:
     return float(charge)
 
 
-def needless_pair(state: State, allowed: Allowed) -> tuple[int, int] | None:
+def _needless_pair(state: State, allowed: Allowed) -> tuple[int, int] | None:
     """Two curves that one would replace as well, if any. Only doubtful ones are put to the test."""
     at, count = state.at_rows, state.model.count
     totals = at.mass.sum(axis=1)
-    if count == 1 or (state.purity.min() > _DOUBTFUL and totals.min() > 15):
+    if state.purity.min() > _DOUBTFUL and totals.min() > 15:
         return None
     shared = (at.mass @ at.membership.T + 1) / (totals[:, None] + 1)
     j, k = max(combinations(range(count), 2), key=lambda p: max(shared[p], shared[p[::-1]]))
     membership = at.membership.copy()
     membership[j] += membership[k]
     start = np.delete(membership, k, axis=0), float(state.model.noise.sds.mean())
+    start = heeding_labels(state.problem.rows, start)
     fewer = sketch(state.problem, start, allowed.starting_with(state.model.parts), state.score)
     return (j, k) if fewer.score > state.score - MARGIN and _split_peaks(fewer) is None else None
 

@@ -7,8 +7,9 @@ from itertools import chain, combinations
 import numpy as np
 
 from unbraid.arrays import Array, Indices
-from unbraid.core.regression.likelihood.climb import challenge, curve_terms
+from unbraid.core.regression.likelihood.climb import challenge
 from unbraid.core.regression.likelihood.model import State
+from unbraid.core.regression.likelihood.scoring import curve_terms
 from unbraid.core.regression.likelihood.smooth import Quadratic
 
 _WINDOWS = 30

@@ -7,14 +7,9 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from unbraid.arrays import Array
-from unbraid.core.regression.likelihood.climb import (
-    climb,
-    reshape,
-    spread_quadratic,
-    weight_quadratic,
-    with_parts,
-)
+from unbraid.core.regression.likelihood.climb import climb, reshape, with_parts
 from unbraid.core.regression.likelihood.model import Parts, State
+from unbraid.core.regression.likelihood.scoring import spread_quadratic, weight_quadratic
 from unbraid.core.regression.likelihood.smooth import Quadratic, Smooth, Tuning
 from unbraid.core.regression.likelihood.swaps import untangle
 from unbraid.core.regression.noise import Noise, cells

@@ -1,7 +1,6 @@
 """The search for K curves: the paper's plain model first, and a wider one only if that fails."""
 
 from dataclasses import replace
-from operator import attrgetter
 
 import numpy as np
 
@@ -18,15 +17,13 @@ from unbraid.core.regression.likelihood.parts import (
     signals,
     switched,
 )
+from unbraid.core.regression.likelihood.race import FEW_ROWS, HOPE, challengers
 from unbraid.core.regression.likelihood.smooth import Smooth
-from unbraid.core.regression.likelihood.starts import Start, main_start, other_starts
+from unbraid.core.regression.likelihood.starts import Start, main_start
 from unbraid.core.regression.likelihood.swaps import merit, untangle
 
 _LARGEST_BASIS = 160
-_RACE_ROWS = 400  # Per curve.
-_HOPE = 30.0  # The score that a model may yet gain by dropping parts and mending.
 _UNLIKE = 0.04  # The gain per row at which noise differs beyond doubt, before it has a shape.
-_FEW_ROWS = 150  # Per curve: so few that windows mislead and score tests miss much.
 
 
 def sketch(problem: Problem, start: Start, allowed: Allowed, rival: float = -np.inf) -> State:
@@ -48,8 +45,9 @@ def mend(state: State) -> State:
     return state
 
 
-def plain_search(problem: Problem, count: int, allowed: Allowed) -> State:
-    return mend(sketch(problem, main_start(problem, count), allowed))
+def search(problem: Problem, count: int, allowed: Allowed) -> State:
+    plain = mend(sketch(problem, main_start(problem, count), allowed))
+    return wide_search(plain, allowed) if is_doubtful(plain, allowed) else plain
 
 
 def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
@@ -60,16 +58,16 @@ def is_doubtful(state: State, allowed: Allowed, spare: int = 0) -> bool:
     rows, model = state.problem.rows, state.model
     known = rows.label is not None or rows.group is not None
     is_clear = model.noise.is_gaussian and state.purity.min() > 0.85
-    is_small = rows.size < _FEW_ROWS * (model.count + spare)
-    if known or (is_small and (spare or not is_clear)) or model.parts != Parts():
-        return True
-    if (
-        model.stray_weight > max(0.004 if spare else 0.015, 5 / rows.size)
+    is_small = rows.size < FEW_ROWS * (model.count + spare)
+    return bool(
+        known
+        or model.parts != Parts()
+        or (is_small and (spare or not is_clear))
+        or model.stray_weight > max(0.004 if spare else 0.015, 5 / rows.size)
         or state.purity.min() < 0.35
-    ):
-        return True
-    is_rough = model.count > 1 and bool(without_spikes(state))
-    return is_rough or bool(signals(state, allowed))
+        or (model.count > 1 and without_spikes(state))
+        or signals(state, allowed)
+    )
 
 
 def wide_search(plain: State, allowed: Allowed) -> State:
@@ -78,9 +76,9 @@ def wide_search(plain: State, allowed: Allowed) -> State:
     if plain.model.count == 1:
         return best
     best = best if best is plain else untangle(best, least=0)
-    for trial in _challengers(best, allowed):
+    for trial in challengers(best, allowed):
         trial = climb(reshape(untangle(climb(trial, 1), least=0)), 3)
-        if max(preference(trial, best), trial.score - best.score) > -_HOPE:
+        if max(preference(trial, best), trial.score - best.score) > -HOPE:
             best = preferred(best, drop_parts(trial, allowed))
     if best is plain:
         return best
@@ -89,40 +87,6 @@ def wide_search(plain: State, allowed: Allowed) -> State:
         best = drop_parts(mended, allowed)
     best = add_parts(best, allowed)
     return preferred(best, climb(reshape(best), 2))
-
-
-def _challengers(best: State, allowed: Allowed) -> list[State]:
-    """Race other starts against `best`'s division of the rows, with Gaussian noise on a sample."""
-    problem, count = best.problem, best.model.count
-    small = replace(problem, rows=problem.rows.thinned(_RACE_ROWS * count))
-    incumbent = State(small, best.model)
-    own = incumbent.at_rows.membership, float(best.sds.mean())
-    holder = climb(begin(small, *own, allowed.most), 2)
-    starts = other_starts(small, count, allowed.most)
-    trials = [climb(begin(small, *start, allowed.most), 2) for start in starts]
-    for kept, hope in ((2, 0.15 * small.rows.size + _HOPE), (1, 5)):
-        if trials := _leaders(trials, holder, kept, hope):
-            holder, *trials = (climb(state, 2) for state in (holder, *trials))
-    is_promising = holder.score > incumbent.score or problem.rows.size < _FEW_ROWS * count
-    trials += [holder] if is_promising and not _alike(holder, incumbent) else []
-    return [State(problem, trial.model) for trial in trials]
-
-
-def _leaders(trials: list[State], holder: State, most: int, hope: float) -> list[State]:
-    """The best few by score and by objective that differ, and are within `hope` of `holder`."""
-    leaders = [holder]
-    for measure in (attrgetter("score"), attrgetter("objective")):
-        limit = len(leaders) + most
-        for trial in sorted(trials, key=measure, reverse=True):
-            hopeful = len(leaders) < limit and measure(trial) > measure(holder) - hope
-            if hopeful and not any(_alike(trial, leader) for leader in leaders):
-                leaders.append(trial)
-    return leaders[1:]
-
-
-def _alike(first: State, second: State) -> bool:
-    apart = np.abs(first.at_rows.membership[:, None] - second.at_rows.membership).mean(axis=2)
-    return bool(apart.min(axis=1).sum() < 0.04)
 
 
 def widened(state: State, wary: bool = False) -> State:

@@ -28,7 +28,7 @@ def main_start(problem: Problem, count: int, stray: float = 0.005) -> Start:
     else:
         scale = 1.0
     membership, sigma = linked_pieces(rows, count, problem.floor / scale, stray)
-    return _heeding_labels(rows, (membership, sigma * scale))
+    return heeding_labels(rows, (membership, sigma * scale))
 
 
 def other_starts(problem: Problem, count: int, parts: Parts) -> Iterator[Start]:
@@ -36,13 +36,13 @@ def other_starts(problem: Problem, count: int, parts: Parts) -> Iterator[Start]:
     pooled = _main_stream(problem, parts)
     yield main_start(problem, count, stray=0.05)
     for membership in (_layers(pooled, count), _peeled(pooled, count), *_clusters(rows, count)):
-        yield _heeding_labels(rows, (membership, sigma))
+        yield heeding_labels(rows, (membership, sigma))
     if rows.label is not None:
         known = rows.label == np.arange(count)[:, None]
         yield np.where(known.any(axis=1)[:, None], known, rows.label < 0).astype(np.float64), sigma
 
 
-def _heeding_labels(rows: Rows, start: Start) -> Start:
+def heeding_labels(rows: Rows, start: Start) -> Start:
     """Put the curves in the order that agrees best with the known labels, then apply them."""
     membership, sigma = start
     if rows.label is None:

@@ -9,8 +9,9 @@ from scipy.special import xlogy
 
 from unbraid.arrays import Array, Indices
 from unbraid.core.regression.expectation import exchanged
-from unbraid.core.regression.likelihood.climb import begin, challenge, curve_terms
+from unbraid.core.regression.likelihood.climb import begin, challenge
 from unbraid.core.regression.likelihood.model import State, decisiveness
+from unbraid.core.regression.likelihood.scoring import curve_terms
 from unbraid.core.regression.likelihood.smooth import Quadratic, Tuning
 
 _NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
