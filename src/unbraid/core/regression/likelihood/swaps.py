@@ -64,7 +64,7 @@ def untangle(state: State, least: float = -7.0) -> State:
             key = swap.pair, swap.start // coarseness, swap.stop // coarseness
             if failures >= 3 * count - 2:
                 return state
-            is_new = key not in tried or (swap.promise > 5 and swap not in state.memo)
+            is_new = key not in tried or (swap.promise > 0 and swap not in state.memo)
             if is_new and swap.promise + swap.hope * (least < 0) > least:
                 tried.add(key)
                 trial = apply(state, swap)
