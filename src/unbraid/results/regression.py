@@ -80,7 +80,8 @@ class RegressionFit(Fit):
         freedom = self.residual_freedom
         width = ndtri(tail) if freedom is None else stdtrit(freedom, tail)
         if simultaneous and self.bootstrap_maxima is not None:
-            width = np.maximum(width, np.quantile(self.bootstrap_maxima, level, axis=0))
+            largest = np.quantile(self.bootstrap_maxima, level, axis=0, method="weibull")
+            width = np.maximum(width, largest)
         cell, offset = self._locate(x)
         heights = self._heights(cell, offset).T
         errors = self._interpolate(self.standard_errors, cell, offset).T

@@ -61,6 +61,12 @@ def test_exact_zeros_are_a_curve():
     assert np.abs(fit.curves[:, 1]).max() < 1e-3
 
 
+def test_zeros_beside_skewed_noise_call_for_no_further_curve_or_part():
+    rng = np.random.default_rng(0)
+    fit = fit_regression(X, (rng.random(len(X)) < 0.6) * (4 * X + rng.gamma(3, 0.3, len(X))))
+    assert fit.n_components == 2 and not fit.settings.varying_spread
+
+
 def test_curves_on_part_of_the_range_say_where_they_have_data():
     rng = np.random.default_rng(0)
     x = np.r_[rng.uniform(0, 0.6, 500), rng.uniform(0.4, 1, 300)]

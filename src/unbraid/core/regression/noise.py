@@ -56,6 +56,11 @@ class Noise:
         squares = (self.atoms - self.means[:, None]) ** 2 + self.sigmas**2
         return np.asarray(np.sqrt((self.masses * squares).sum(axis=1)))
 
+    @cached_property
+    def finest(self) -> Array:
+        """The least σ of each density."""
+        return np.asarray(np.where(self.masses > 0, self.sigmas, np.inf).min(axis=1))
+
     def cost(self, size: float) -> float:
         """The charge for its parameters, on the log-likelihood of `size` rows."""
         extra = int(np.count_nonzero(self.masses)) - len(self.masses)
@@ -94,9 +99,18 @@ def fit_gaussian(residuals: Array, mass: Array, freedom: Array, floor: float, po
 
 
 def fit_shape(
-    residuals: Array, mass: Array, freedom: Array, floor: float, pool: bool, start: Noise | None
+    residuals: Array,
+    mass: Array,
+    freedom: Array,
+    floor: float,
+    step: float,
+    pool: bool,
+    start: Noise | None,
 ) -> Noise:
-    """Densities of any shape. From a `start`, only its atoms move; otherwise they are grown."""
+    """Densities of any shape. From a `start`, only its atoms move; otherwise they are grown.
+
+    `step` is that to which y is rounded.
+    """
     if pool:
         residuals, mass, freedom = residuals.reshape(1, -1), mass.reshape(1, -1), freedom[None]
     densities = []
@@ -109,12 +123,18 @@ def fit_shape(
         absorbed = min(float(np.sum(freedom[k])) / size, 0.8)
         values = values / np.sqrt(1 - absorbed)
         typical = max(counts @ np.abs(values) / size, floor)
-        finest = max(floor, 0.6 * typical * np.sqrt(absorbed))
+        # Atoms at the floor could still ripple in step with the rounding, which many rows reward.
+        finest = max(
+            floor, 0.6 * typical * np.sqrt(absorbed), step * np.sqrt(np.log(size + 100) / 20)
+        )
         histogram = Histogram.of(cells(values, typical), values, counts)
         initial = None if start is None else start.densities[k]
         most = min(1 + int(size // _ROWS_PER_ATOM), MAX_ATOMS)
         most = most if initial is None else len(initial.atoms)
-        densities.append(fit_density(histogram, finest, initial, most).density)
+        density = fit_density(histogram, finest, initial, most).density
+        if len(density.atoms) == 1 and finest > floor:  # One atom cannot ripple.
+            density = fit_density(histogram, floor, density, most=1).density
+        densities.append(density)
     return Noise.of(densities)
 
 

@@ -12,6 +12,7 @@ from unbraid.core.screening import screen
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 _FINEST = 1e-5  # The narrowest noise, as a share of the data's scale.
+_POINT_WIDTH = 1e-3  # That of a point mass. Any narrower, and its gain would drown all others.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Frame:
     y_scale: float
     y_reach: float  # How far from 0 a curve may well lie.
     resolution: float
+    has_point_mass: bool
     x_quantiles: Array  # In standard units.
 
     @classmethod
@@ -36,13 +38,17 @@ class Frame:
         quantiles = (x.quantile(np.linspace(0, 1, 201)) - low) / (high - low)
         del x  # A sorted copy of the column.
         y = screen(sample.y, sample.counts)
+        tied = bool(np.any(np.diff(y.quantile(np.linspace(0, 1, 101))) == 0))
         reach = max(1.5, np.abs(y.quantile(np.array([0.01, 0.99])) - y.centre).max() / y.scale)
-        return cls(low, high, y.low, y.high, y.centre, y.scale, reach, y.resolution, quantiles)
+        return cls(
+            low, high, y.low, y.high, y.centre, y.scale, reach, y.resolution, tied, quantiles
+        )
 
     @property
     def floor(self) -> float:
         """The least σ: a rounded value is an interval, which finer noise would turn into a comb."""
-        return max(0.5 * self.resolution / self.y_scale, _FINEST)
+        finest = _POINT_WIDTH if self.has_point_mass and not self.resolution else _FINEST
+        return max(0.5 * self.resolution / self.y_scale, finest)
 
     def contains(self, sample: Sample) -> Mask:
         assert sample.x is not None

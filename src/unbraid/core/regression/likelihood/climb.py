@@ -131,12 +131,12 @@ def refit_noise(state: State, start: Noise | None) -> Noise:
     if start is not None and start.is_gaussian:
         noise = fit_gaussian(at.residuals, at.mass, freedom, problem.floor, pool)
     else:
-        # Atoms at the least σ could still ripple in step with the rounding, which many rows reward.
-        ripple = np.sqrt(np.log(problem.rows.size + 100) / 20) * 2 * problem.frame.floor
         # A group's rows are seldom independent enough to vouch for fine detail.
         rows = 1.0 if at.offsets is None else np.sqrt(problem.rows.size / at.offsets.means.shape[1])
-        floor = max(problem.floor, ripple)
-        noise = fit_shape(at.residuals, at.mass / rows, freedom / rows, floor, pool, start)
+        step = problem.frame.resolution / problem.frame.y_scale
+        noise = fit_shape(
+            at.residuals, at.mass / rows, freedom / rows, problem.floor, step, pool, start
+        )
     return replace(noise, between=offset_variance(state, noise))
 
 

@@ -99,7 +99,7 @@ class Model:
     def spread(self, coarse: Design, floor: float) -> Array:
         assert self.log_spread is not None
         spread = np.exp(np.clip(coarse.evaluate(self.log_spread.coefficients), -5, 5))
-        return np.maximum(spread, floor / self.noise.sds[:, None])
+        return np.maximum(spread, floor / self.noise.finest[:, None])
 
 
 @dataclass(frozen=True)

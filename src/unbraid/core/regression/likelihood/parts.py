@@ -52,7 +52,7 @@ def preference(state: State, other: State) -> float:
     side = mine.parts.varying_weights - theirs.parts.varying_weights
     is_free = mine.parts.varying_spread or theirs.parts.varying_spread
     if is_free and mine.parts.separate_noise and theirs.parts.separate_noise:
-        confusion = (state.confusion - other.confusion) * (1 if mine.count == theirs.count else 0.4)
+        confusion = (state.confusion - other.confusion) * (1 if mine.count == theirs.count else 0.6)
         gain -= confusion if side * confusion >= 0 else 0  # Never a reason for weights to vary.
     if side and mine.count == theirs.count and _same_heights(state, other):
         # Weights that vary can mimic a wrong crossing, so smoother curves do not justify them.

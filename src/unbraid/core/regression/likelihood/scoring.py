@@ -47,7 +47,7 @@ def spread_quadratic(state: State) -> Quadratic:
     score = at.score * at.residuals - 1
     pull = mass * score
     # A spread at its floor, as on a point mass, is pulled no lower.
-    pull = np.where(at.spread * model.noise.sds[:, None] > 1.001 * state.problem.floor, pull, 0)
+    pull = np.where(at.spread * model.noise.finest[:, None] > 1.001 * state.problem.floor, pull, 0)
     squares = mass * score * score
     if len(model.noise.atoms) == 1:
         pull, squares, mass = (term.sum(axis=0, keepdims=True) for term in (pull, squares, mass))
