@@ -129,10 +129,13 @@ def _needless_pair(state: State, allowed: Allowed) -> tuple[int, int] | None:
     """Two curves that one would replace as well, if any. Only doubtful ones are put to the test."""
     at, count = state.at_rows, state.model.count
     totals = at.mass.sum(axis=1)
-    if state.purity.min() > _DOUBTFUL and totals.min() > 15:
-        return None
     shared = (at.mass @ at.membership.T + 1) / (totals[:, None] + 1)
     j, k = max(combinations(range(count), 2), key=lambda p: max(shared[p], shared[p[::-1]]))
+    # With varying weights, two curves can also take turns in following one band.
+    gap = np.average(state.gaps(j, k), weights=at.mass[j] * at.membership[k] + 1e-12)
+    take_turns = state.model.parts.varying_weights and gap < 1
+    if state.purity.min() > _DOUBTFUL and totals.min() > 15 and not take_turns:
+        return None
     membership = at.membership.copy()
     membership[j] += membership[k]
     start = np.delete(membership, k, axis=0), float(state.model.noise.sds.mean())

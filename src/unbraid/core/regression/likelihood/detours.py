@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, combinations
+from itertools import combinations
 
 import numpy as np
 
@@ -21,18 +21,19 @@ _NEAR = 3.5
 
 def detours(state: State) -> Iterator[State]:
     """Refitted models that take another route somewhere."""
-    for heights in chain.from_iterable(
-        route(state) for route in (without_spikes, _bridges, _shifts)
-    ):
-        design, at = state.problem.fine, state.at_rows
-        weights = curve_terms(state)[0].mean(axis=1, keepdims=True) * np.ones_like(at.heights)
-        quadratic = Quadratic(design.gram(weights), design.project(weights * heights))
+    routes = (without_spikes, _bridges, _shifts)
+    for route, heights in ((route, heights) for route in routes for heights in route(state)):
+        design = state.problem.fine
+        weights = curve_terms(state)[0].mean(axis=1, keepdims=True) * np.isfinite(heights)
+        quadratic = Quadratic(
+            design.gram(weights), design.project(weights * np.nan_to_num(heights))
+        )
         model = replace(state.model, curves=state.model.curves.fitted(quadratic, tune=True))
-        yield challenge(state, model)
+        yield challenge(state, model, patient=route is without_spikes)
 
 
 def without_spikes(state: State) -> list[Array]:
-    """Heights with a spike cut out: a stretch where a curve bends far more than elsewhere."""
+    """Heights with NaN for a spike: a stretch where a curve bends far more than elsewhere."""
     sites, x = state.problem.fine.basis.sites, state.problem.rows.x
     at, model, found = state.at_rows, state.model, []
     bends = np.abs(np.diff(model.curves.coefficients, 2))
@@ -43,7 +44,7 @@ def without_spikes(state: State) -> list[Array]:
         kept = (np.interp(x, sites, near) == 0) & (state.telling[k] > 0.3)
         if kept.sum() > 1:
             found.append(at.heights.copy())
-            found[-1][k] = np.interp(x, x[kept], at.heights[k, kept])
+            found[-1][k, ~kept] = np.nan
     return found
 
 

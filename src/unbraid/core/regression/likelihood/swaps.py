@@ -16,10 +16,10 @@ from unbraid.core.regression.likelihood.smooth import Quadratic, Tuning
 
 _NEAR = 8.0  # Noise standard deviations within which a closest approach may hide a crossing.
 _VOID = 0.07  # As a share of the range of x.
-_CROWDED = 25.0
+_CROWDED = 50.0  # The hope of a swap at a meeting of three curves.
 _SEAM = 0.08  # The reach of a cut, as a share of the range of x.
 _PROBES = 200
-_TOUCH = 2.5  # Log odds against a touch: curves that meet mostly cross.
+_TOUCH = 1.5  # Log odds against a touch: curves that meet mostly cross.
 _SMOOTHNESS = 0.6  # Its say against the weights', which are what identifies labels (Example 1).
 
 
