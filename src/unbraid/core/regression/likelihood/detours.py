@@ -8,7 +8,7 @@ import numpy as np
 
 from unbraid.arrays import Array, Indices
 from unbraid.core.regression.likelihood.climb import challenge
-from unbraid.core.regression.likelihood.model import State
+from unbraid.core.regression.likelihood.model import Model, State
 from unbraid.core.regression.likelihood.scoring import curve_terms
 from unbraid.core.regression.likelihood.smooth import Quadratic
 
@@ -21,15 +21,17 @@ _NEAR = 3.5
 
 def detours(state: State) -> Iterator[State]:
     """Refitted models that take another route somewhere."""
-    routes = (without_spikes, _bridges, _shifts)
-    for route, heights in ((route, heights) for route in routes for heights in route(state)):
-        design = state.problem.fine
-        weights = curve_terms(state)[0].mean(axis=1, keepdims=True) * np.isfinite(heights)
-        quadratic = Quadratic(
-            design.gram(weights), design.project(weights * np.nan_to_num(heights))
-        )
-        model = replace(state.model, curves=state.model.curves.fitted(quadratic, tune=True))
-        yield challenge(state, model, patient=route is without_spikes)
+    for route in (without_spikes, _bridges, _shifts):
+        for heights in route(state):
+            yield challenge(state, _through(state, heights), patient=route is without_spikes)
+
+
+def _through(state: State, heights: Array) -> Model:
+    """The model with smooth curves through `heights` (K, n), which bridge any NaN."""
+    design = state.problem.fine
+    weights = curve_terms(state)[0].mean(axis=1, keepdims=True) * np.isfinite(heights)
+    quadratic = Quadratic(design.gram(weights), design.project(weights * np.nan_to_num(heights)))
+    return replace(state.model, curves=state.model.curves.fitted(quadratic, tune=True))
 
 
 def without_spikes(state: State) -> list[Array]:
