@@ -26,11 +26,16 @@ def challengers(best: State, allowed: Allowed) -> list[State]:
     holder = climb(begin(small, *own, allowed.most), 2)
     starts = other_starts(small, count, allowed.most)
     trials = [climb(begin(small, *start, allowed.most), 2) for start in starts]
+    # Gaussian noise would rather split a two-peaked curve than fit a light one: a start that
+    # gives most rows to one curve must not be judged before the noise has a shape.
+    lopsided = max(trials, key=lambda trial: trial.model.weights.max() * (trial.purity.min() > 0.6))
     for kept, hope in ((2, 0.15 * small.rows.size + HOPE), (1, 5)):
         if trials := _leaders(trials, holder, kept, hope):
             holder, *trials = (climb(state, 2) for state in (holder, *trials))
     is_promising = holder.score > incumbent.score or problem.rows.size < FEW_ROWS * count
     trials += [holder] if is_promising and not _alike(holder, incumbent) else []
+    is_new = not any(_alike(lopsided, other) for other in (incumbent, *trials))
+    trials += [lopsided] if is_new and lopsided.purity.min() > 0.6 else []
     return [State(problem, trial.model) for trial in trials]
 
 

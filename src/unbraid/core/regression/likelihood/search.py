@@ -38,7 +38,7 @@ def mend(state: State) -> State:
     """Swaps and detours, until none pays."""
     for _ in range(3 * state.model.count):
         state = untangle(state)
-        better = next((other for other in detours(state) if merit(other) > merit(state) + 1), None)
+        better = next((other for other in detours(state) if merit(other) > merit(state) + 3), None)
         if better is None:
             break
         state = climb(better, 2)

@@ -143,7 +143,7 @@ def _pair_swaps(state: State, pair: tuple[int, int], information: Array, pull: A
         [np.r_[0, mass], np.r_[0, mass * (1 - state.telling[both].mean(axis=0))]], axis=1
     )[:, cuts]
     held, unclear = sums[:, last] - sums[:, first]
-    hope = (35 + 0.1 * held * (last == first + 1)) * (unclear / (held + 1e-9)) ** 2
+    hope = (35 + 0.15 * held * (last == first + 1)) * (unclear / (held + 1e-9)) ** 2
     # So it is where a third curve crowds the cut, and muddles whose rows are whose.
     places, others = cuts[:-1], [k for k in range(state.model.count) if k not in pair]
     offsets = (
