@@ -66,12 +66,11 @@ def grow_density(
     cost: float | None = None,
     least: int = 1,
     most: int = MAX_ATOMS,
-    patience: int = 1,
     tolerance: float = _TOLERANCE,
 ) -> list[DensityFit]:
     """Fits with one more atom each, from `start` or one Gaussian. No σ falls below `floor`.
 
-    Growth ends once there are `least` atoms and the last `patience` did not pay their `cost`.
+    Growth ends once there are `least` atoms and the last did not pay its `cost`.
     """
     problem = _Problem(histogram, floor)
     cost = atom_cost(histogram.size) if cost is None else cost
@@ -81,11 +80,11 @@ def grow_density(
         parameters, value = problem.maximise(parameters, tolerance)
         atoms = parameters.shape[1]
         fits.append(DensityFit(_density(parameters), value, cost * atoms))
-        failures = len(fits) - 1 - int(np.argmax([fit.score for fit in fits]))
-        if atoms >= most or (atoms >= least and failures >= patience):
+        paid = all(fits[-1].score > fit.score for fit in fits[:-1])
+        if atoms >= most or (atoms >= least and not paid):
             return fits
         parameters, promise = problem.add_atom(parameters)
-        if atoms >= least and promise < 0.25 * cost / patience:
+        if atoms >= least and promise < 0.25 * cost:
             return fits
 
 

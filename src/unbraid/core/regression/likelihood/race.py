@@ -7,9 +7,7 @@ import numpy as np
 
 from unbraid.core.regression.likelihood.climb import begin, climb
 from unbraid.core.regression.likelihood.model import State
-from unbraid.core.regression.likelihood.parts import (
-    Allowed,
-)
+from unbraid.core.regression.likelihood.parts import Allowed
 from unbraid.core.regression.likelihood.starts import other_starts
 
 _RACE_ROWS = 400  # Per curve.
