@@ -58,14 +58,22 @@ def curves(rows):
 
 
 @pytest.fixture
-def dated(curves, rows):
-    """The same curves, with day x of 2024 in place of x."""
+def timed(curves, rows):
+    """The same curves, with x counting steps of so many seconds from a start."""
 
-    def days(x):
-        return np.datetime64("2024-01-01", "us") + (np.asarray(x) * 86_400).astype("m8[s]")
+    def build(start, seconds, **changes):
+        def times(x):
+            return np.datetime64(start, "us") + (np.asarray(x) * seconds).astype("m8[s]")
 
-    preview = {"x": days(rows[0]), "y": rows[1]}
-    return curves(grid=days(GRID), support=[tuple(days([0, 10]).tolist())] * 2, preview=preview)
+        preview, support = {"x": times(rows[0]), "y": rows[1]}, tuple(times([0, 10]).tolist())
+        return curves(grid=times(GRID), support=[support] * 2, preview=preview, **changes)
+
+    return build
+
+
+@pytest.fixture
+def dated(timed):
+    return timed("2024-01-01", 86_400)
 
 
 @pytest.fixture

@@ -65,6 +65,28 @@ def test_known_labels_and_counts_shape_the_dots(curves):
     assert heavy == pytest.approx(3 * light)
 
 
+def test_doubtful_rows_are_hollow(curves):
+    figure = curves().plot([1, 5.01], [1, 5.01])
+    opacities = figure.axes[0].collections[-2].get_facecolors()[:, 3]
+    assert (opacities > 0).tolist() == [True, False]
+    assert "under 95% sure" in legend(figure)
+
+
+def test_doubtful_values_of_a_mixture_are_shaded(groups):
+    (shade,) = groups.plot().axes[1].collections[0].get_paths()
+    low, high = shade.get_extents().intervalx
+    assert groups.predict_proba([low, high]).max(axis=1) == pytest.approx(0.95, abs=0.01)
+
+
+def test_ticks_are_written_like_the_summary(curves, timed):
+    years, births = np.linspace(2007, 2009, 101), np.linspace(8910, 10_350, 101)
+    fit = curves([births, births - 700], grid=years, support=[(2007, 2009)] * 2)
+    assert {"2007", "2008", "9,000", "10,000"} <= set(svg_text(fit))
+    text = svg_text(timed("1970-01-01T00:00", 3600))
+    assert "00:00" in text
+    assert not any("1970" in line or "Jan" in line for line in text)
+
+
 def test_strays_are_marked_and_stretch_nothing(curves, rows):
     x, y = np.r_[rows[0], 1, 3, 900, 2], np.r_[rows[1], 5, -999, 5, np.nan]
     figure, clean = curves().plot(x, y), curves().plot(*rows)

@@ -18,6 +18,11 @@ def test_a_report_holds_its_picture_and_loads_nothing(curves, tmp_path):
     assert page.index("2 curves of größe") < page.index("Take care.") < page.index("<img")
 
 
+def test_a_report_counts_the_rows_and_marks_an_estimate(curves, rows):
+    assert '"rows">120<' in curves().report(*rows)
+    assert '"rows">≈3,000<' in curves(n_rows=5000).report()
+
+
 @pytest.mark.parametrize("method", ["report", "_repr_html_"])
 def test_names_stay_text(curves, method):
     warnings = [{"code": "any", "message": MARKUP}]

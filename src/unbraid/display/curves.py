@@ -8,15 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
-from unbraid.arrays import Array, Mask, read_column
+from unbraid.arrays import Array, Mask
 from unbraid.display import style
+from unbraid.display.membership import assign
 from unbraid.display.palette import COLOURS, FAINT, INK, MARKERS, MUTED
-from unbraid.display.rows import Rows
-from unbraid.display.scatter import MOST_DOTS, draw_rows, label_rows
-from unbraid.display.summary import SURE
+from unbraid.display.rows import Rows, preview
+from unbraid.display.scatter import MOST_DOTS, draw_rows
 from unbraid.display.timeline import place, show_dates
+from unbraid.display.wording import SURE, is_clock
 from unbraid.results import RegressionFit
 
 
@@ -26,28 +27,32 @@ def draw_curves(figure: Figure, fit: RegressionFit, rows: Rows | None) -> None:
         panels.append(_draw_weights)
     if fit.settings.varying_spread:
         panels.append(_draw_spread)
-    figure.set_size_inches(style.WIDTH, 7)
-    layout = figure.add_gridspec(2, len(panels), height_ratios=(3.4, 1), hspace=0.05)
+    count = len(panels)
+    if figure.get_figwidth() < style.WIDE:
+        figure.set_figheight(4.6 + 1.4 * count)
+        layout = figure.add_gridspec(1 + count, height_ratios=(4, *[1] * count))
+    else:
+        figure.set_figheight(7)
+        layout = figure.add_gridspec(2, count, height_ratios=(3.4, 1), hspace=0.05)
     keys = draw_main(figure.add_subplot(layout[0, :]), fit, rows)
-    for column, draw in enumerate(panels):
-        draw(figure.add_subplot(layout[1, column]), fit)
+    for cell, draw in enumerate(panels, start=layout.ncols):
+        draw(figure.add_subplot(layout[cell]), fit)
     style.add_legend(figure, keys)
 
 
 def draw_main(axes: Axes, fit: RegressionFit, rows: Rows | None) -> list[Artist]:
     """Draw the rows and curves, and return the legend's keys."""
     if rows is None:
-        rows = Rows(fit.preview.y, read_column(fit.preview.x, "x")[0])
+        rows = preview(fit)
         if fit.n_rows > len(rows.y):
             axes.set_title(
                 f"dots: a sample of {len(rows.y):,} rows", loc="right", color=MUTED, size=8
             )
     style.dress(axes, fit.x_name, fit.y_name)
-    _set_x_axis(axes, fit, most_ticks=10)
+    _set_x_axis(axes, fit, most_ticks=5 if style.is_narrow(axes) else 10)
     axes.set_ylim(_y_limits(fit, rows))
-    keys: list[Artist] = [
-        style.component_key(fit, k, "curve", MARKERS[k]) for k in range(fit.n_components)
-    ]
+    style.write_ticks(axes.yaxis, np.array(axes.get_ylim()))
+    keys: list[Artist] = [style.component_key(fit, k, MARKERS[k]) for k in range(fit.n_components)]
     keys += _draw_bands(axes, fit) + _draw_lines(axes, fit, fit.curves, width=2)
     keys += draw_rows(axes, fit, rows) + _mark_unsure_meetings(axes, fit)
     _number_curves(axes, fit)
@@ -67,9 +72,9 @@ def _has_data(fit: RegressionFit) -> Mask:
 def _set_x_axis(axes: Axes, fit: RegressionFit, most_ticks: int) -> None:
     axes.set_xlim(style.padded(place(fit.grid), 0.02))
     if fit.x_is_time:
-        show_dates(axes, most_ticks)
+        show_dates(axes, most_ticks, is_clock(fit))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=(1, 2, 5, 10)))
+        style.write_ticks(axes.xaxis, fit.grid)
 
 
 def _y_limits(fit: RegressionFit, rows: Rows) -> tuple[float, float]:
@@ -83,7 +88,7 @@ def _y_limits(fit: RegressionFit, rows: Rows) -> tuple[float, float]:
     if len(rows.y) > MOST_DOTS:
         y = envelope(1 / len(rows.y)).clip(low, high)
     else:
-        y = rows.y[(label_rows(fit, rows) >= 0) & (low <= rows.y) & (rows.y <= high)]
+        y = rows.y[(assign(fit, rows)[0] >= 0) & (low <= rows.y) & (rows.y <= high)]
     return style.padded(np.concatenate([fit.curves[has_data], y]))
 
 
@@ -169,6 +174,7 @@ def _draw_noise(axes: Axes, fit: RegressionFit) -> None:
     tails = np.array([noise.quantile(np.array([0.005, 0.995])) for noise in fit.noises])
     peaks = (table.values if table.upper is None else table.upper).max(axis=0) * units
     axes.set_xlim(style.padded(tails / units[:, None], 0.1))
+    style.write_ticks(axes.xaxis, tails / units[:, None])
     axes.set_ylim(0, 1.05 * min(peaks.max(), 8 * peaks.min()))  # A spike may leave the panel.
     axes.set_yticks([])
 
@@ -190,3 +196,4 @@ def _draw_spread(axes: Axes, fit: RegressionFit) -> None:
     else:
         _draw_lines(axes, fit, sds, width=1.5)
     axes.set_ylim(0, 1.1 * sds[_has_data(fit)].max())
+    style.write_ticks(axes.yaxis, np.array(axes.get_ylim()))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from unbraid.display.curves import draw_curves
 from unbraid.display.groups import draw_groups
 from unbraid.display.rows import Rows
-from unbraid.display.style import add_title
+from unbraid.display.style import WIDE, add_title
 from unbraid.errors import InputError
 from unbraid.results import MixtureFit, RegressionFit
 from unbraid.results.fit import Fit
@@ -41,12 +41,14 @@ def plot(fit: Fit, rows: Rows | None) -> Figure:
     from matplotlib import pyplot
 
     figure = pyplot.figure(FigureClass=_Shown)
-    _draw(figure, fit, rows)
+    _draw(figure, fit, rows, WIDE)
     add_title(figure, fit)
     return figure
 
 
-def image(fit: Fit, rows: Rows | None, format: str, *, titled: bool = True) -> bytes:
+def image(
+    fit: Fit, rows: Rows | None, format: str, width: float = WIDE, *, titled: bool = True
+) -> bytes:
     """The picture as a file's bytes. Safe to call from any thread; pyplot takes no part."""
     if format not in _METADATA:
         message, remedy = f"There is no {format!r} picture.", f"Use {', '.join(_METADATA)}."
@@ -60,14 +62,15 @@ def image(fit: Fit, rows: Rows | None, format: str, *, titled: bool = True) -> b
         if format == "svg":  # Its text stays text, which the viewer sets in its own fonts.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure()
-        _draw(figure, fit, rows)
+        _draw(figure, fit, rows, width)
         if titled:
             add_title(figure, fit)
         figure.savefig(file, format=format, dpi=DPI, metadata=_METADATA[format])
     return file.getvalue()
 
 
-def _draw(figure: Figure, fit: Fit, rows: Rows | None) -> None:
+def _draw(figure: Figure, fit: Fit, rows: Rows | None, width: float) -> None:
+    figure.set_figwidth(width)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     if isinstance(fit, RegressionFit):
         draw_curves(figure, fit, rows)

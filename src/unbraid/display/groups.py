@@ -10,9 +10,11 @@ from matplotlib.ticker import PercentFormatter
 
 from unbraid.arrays import Array
 from unbraid.display import style
-from unbraid.display.palette import COLOURS, FAINT, INK, MUTED
+from unbraid.display.membership import assign
+from unbraid.display.palette import CAUTION, COLOURS, FAINT, INK, MUTED
 from unbraid.display.rows import Rows
 from unbraid.display.scatter import mark_outside
+from unbraid.display.wording import SURE
 from unbraid.results import MixtureFit
 
 _MOST_RUG = 600
@@ -23,17 +25,18 @@ def draw_groups(figure: Figure, fit: MixtureFit, rows: Rows | None) -> None:
     if rows is not None:
         counts = np.histogram(rows.y, edges, weights=rows.counts)[0].astype(float)
     has_choice = fit.n_components > 1
-    figure.set_size_inches(style.WIDTH, 6 if has_choice else 4.6)
+    figure.set_figheight(6 if has_choice else 4.6)
     layout = figure.add_gridspec(1 + has_choice, height_ratios=(4, 1)[: 1 + has_choice])
     axes = figure.add_subplot(layout[0])
     style.dress(axes, fit.y_name, "density")
     axes.set_xlim(style.padded(edges))
-    keys: list[Artist] = [style.component_key(fit, k, "group") for k in range(fit.n_components)]
+    style.write_ticks(axes.xaxis, edges)
+    keys: list[Artist] = [style.component_key(fit, k) for k in range(fit.n_components)]
     keys += _draw_densities(axes, fit, bars=counts / (counts.sum() or 1) / np.diff(edges))
     if rows is not None:
         keys += _draw_rows(axes, fit, rows)
     if has_choice:
-        _draw_membership(figure.add_subplot(layout[1], sharex=axes), fit)
+        keys += _draw_membership(figure.add_subplot(layout[1], sharex=axes), fit)
     style.add_legend(figure, keys)
 
 
@@ -73,7 +76,7 @@ def _draw_rows(axes: Axes, fit: MixtureFit, rows: Rows) -> list[Artist]:
     keys: list[Artist] = []
     low, high = axes.get_xlim()
     if len(rows.y) <= _MOST_RUG:
-        labels = fit.posterior(rows.y, group=rows.group, label=rows.label).labels
+        labels = assign(fit, rows)[0]
         is_shown = (low <= rows.y) & (rows.y <= high)
         colours = [COLOURS[k] if k >= 0 else INK for k in labels[is_shown]]
         axes.vlines(rows.y[is_shown], 0, 0.025, colours, transform=axes.get_xaxis_transform(), lw=1)
@@ -83,12 +86,18 @@ def _draw_rows(axes: Axes, fit: MixtureFit, rows: Rows) -> list[Artist]:
     return keys + mark_outside(axes, outside, np.zeros(len(outside)))
 
 
-def _draw_membership(axes: Axes, fit: MixtureFit) -> None:
-    style.dress(axes, title="Chance that a value belongs to each group")
+def _draw_membership(axes: Axes, fit: MixtureFit) -> list[Artist]:
+    """The doubtful values are shaded."""
+    style.dress(axes, title="Chance of belonging to each group")
     y = np.clip(_points(axes, fit), *fit.y_range)
-    for chances, colour in zip(fit.predict_proba(y).T, COLOURS, strict=False):
-        axes.plot(y, chances, color=colour, lw=1.5)
+    chances = fit.predict_proba(y)
+    for own, colour in zip(chances.T, COLOURS, strict=False):
+        axes.plot(y, own, color=colour, lw=1.5)
     for cut in fit.cut_points:
         axes.axvline(cut.y, color=MUTED, lw=0.8, ls=":")
     axes.set_ylim(-0.04, 1.04)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    is_doubtful = chances.max(axis=1) < SURE
+    shade = axes.fill_between(y, 0, 1, is_doubtful, color=CAUTION, alpha=0.15, lw=0)
+    shade.set_label(style.DOUBTFUL)
+    return [shade] if is_doubtful.any() else []

@@ -1,12 +1,15 @@
 """A fit as HTML: the report, and the summary that a notebook shows. All text is escaped."""
 
 from base64 import b64encode
+from datetime import datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unbraid.display.palette import COLOURS
-from unbraid.display.rows import Rows
+from unbraid.display.rows import Rows, preview
 from unbraid.display.summary import summarize
+from unbraid.display.wording import counted, noun, number, position
+from unbraid.results import RegressionFit
 from unbraid.results.fit import Fit
 
 _TEMPLATES = Environment(
@@ -25,11 +28,14 @@ def notebook_summary(fit: Fit) -> str:
 def report(fit: Fit, rows: Rows | None) -> str:
     """One file with no script, which loads nothing."""
     from unbraid.display.figures import image
+    from unbraid.display.style import NARROW, WIDE
 
+    wide, narrow = (image(fit, rows, "svg", width, titled=False) for width in (WIDE, NARROW))
     return _TEMPLATES.get_template("report.html").render(
-        summary=summarize(fit),
+        summary=summarize(fit, rows or preview(fit)),
         colours=COLOURS,
-        picture=b64encode(image(fit, rows, "svg", titled=False)).decode(),
+        wide_picture=b64encode(wide).decode(),
+        narrow_picture=b64encode(narrow).decode(),
         details=_details(fit),
     )
 
@@ -39,13 +45,17 @@ def _details(fit: Fit) -> dict[str, str]:
     values = {"method": fit.method} | fit.settings.model_dump(exclude_none=True)
     values |= fit.convergence.model_dump(include={"converged", "iterations"})
     if len(fit.candidates) > 1:
-        values["candidates"] = [f"K = {c.n_components}: {c.score:.1f}" for c in fit.candidates]
-    return {name: _brief(value) for name, value in values.items()}
+        values["candidates"] = [
+            f"{counted(each.n_components, noun(fit))}: {each.score:,.1f}" for each in fit.candidates
+        ]
+    return {name: _brief(fit, value) for name, value in values.items()}
 
 
-def _brief(value: object) -> str:
+def _brief(fit: Fit, value: object) -> str:
     if isinstance(value, list | tuple):
-        return "; ".join(map(_brief, value))
+        return "; ".join(_brief(fit, each) for each in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if isinstance(value, datetime) and isinstance(fit, RegressionFit):
+        return position(fit, value)
+    return number(value) if isinstance(value, float) else str(value)

@@ -10,6 +10,8 @@ from unbraid.errors import InputError
 from unbraid.results import RegressionFit
 from unbraid.results.fit import Fit
 
+BLOCK = 1 << 18  # Rows that are worked on at once.
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -21,6 +23,7 @@ class Rows:
     counts: Array | None = None
     group: Column | None = None
     label: Column | None = None
+    is_preview: bool = False
 
 
 def read(
@@ -47,6 +50,18 @@ def read(
     if counts is not None:
         y, counts = np.where(counts > 0, y, np.nan), np.nan_to_num(counts)
     return Rows(y, x, counts, group, label)
+
+
+def preview(fit: Fit) -> Rows:
+    """Stand-ins for all the rows fitted: the fit's sample of them, or its densities' points."""
+    if isinstance(fit, RegressionFit):
+        x, y = read_column(fit.preview.x, "x")[0], fit.preview.y
+        masses = np.ones(len(y))
+    else:
+        table = fit.densities
+        x = y = table.grid.ravel()
+        masses = (fit.weights * table.values * np.gradient(table.grid, axis=0)).ravel()
+    return Rows(y, x, fit.n_rows * masses / masses.sum(), is_preview=True)
 
 
 def as_x(numbers: Array, is_time: bool) -> Column:

@@ -7,20 +7,16 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from unbraid.arrays import Array, Indices, Mask
+from unbraid.display.membership import assign
 from unbraid.display.palette import COLOURS, INK, MARKERS, MUTED
-from unbraid.display.rows import Rows, as_x
+from unbraid.display.rows import BLOCK, Rows, as_x
+from unbraid.display.style import DOUBTFUL, is_narrow
 from unbraid.display.timeline import from_axis, to_axis
 from unbraid.results import RegressionFit
 
 MOST_DOTS = 30_000
 _MOST_VECTOR_DOTS = 500  # Beyond this, a bitmap of the dots keeps an SVG small.
 _CELLS = (260, 480)  # The cloud's rows and columns.
-_BLOCK = 1 << 18
-
-
-def label_rows(fit: RegressionFit, rows: Rows) -> Indices:
-    x = as_x(rows.x, fit.x_is_time)
-    return fit.posterior(x, rows.y, group=rows.group, label=rows.label).labels
 
 
 def draw_rows(axes: Axes, fit: RegressionFit, rows: Rows) -> list[Artist]:
@@ -52,28 +48,38 @@ def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
 
 
 def _draw_dots(axes: Axes, fit: RegressionFit, rows: Rows, is_shown: Mask) -> list[Artist]:
-    x, labels = to_axis(rows.x, fit.x_is_time), label_rows(fit, rows)
+    """A doubtful row is hollow."""
+    x, (labels, is_sure) = to_axis(rows.x, fit.x_is_time), assign(fit, rows)
     shown = max(int(is_shown.sum()), 1)
-    area = np.full(len(x), np.clip(420 / np.sqrt(shown), 3, 30))
+    area = np.full(len(x), np.clip((220 if is_narrow(axes) else 420) / np.sqrt(shown), 3, 30))
     if rows.counts is not None and is_shown.any():
         area *= np.clip(rows.counts / rows.counts[is_shown].mean(), 0.15, 8)
     alpha = float(np.clip(4 / shown**0.28, 0.25, 0.75))
     for k in range(fit.n_components):
         own = is_shown & (labels == k)
-        dots = axes.scatter(x[own], rows.y[own], area[own], COLOURS[k], marker=MARKERS[k])
-        dots.set(alpha=alpha, linewidth=0, rasterized=shown > _MOST_VECTOR_DOTS)
-    is_stray = is_shown & (labels < 0)
-    if not is_stray.any():
-        return []
-    return [*axes.plot(x[is_stray], rows.y[is_stray], "x", color=INK, ms=4, mew=0.8, label="stray")]
+        dots = axes.scatter(x[own], rows.y[own], area[own], marker=MARKERS[k])
+        colours, is_filled = to_rgba_array([COLOURS[k], "none", INK], alpha), is_sure[own]
+        dots.set(
+            facecolor=colours[np.where(is_filled, 0, 1)],
+            edgecolor=colours[np.where(is_filled, 1, 2)],
+            linewidth=0.6,
+            rasterized=shown > _MOST_VECTOR_DOTS,
+        )
+    keys: list[Artist] = []
+    if (is_shown & (labels >= 0) & ~is_sure).any():
+        keys.append(Line2D([], [], color=INK, marker="o", mfc="none", mew=0.6, ms=5, ls=""))
+        keys[-1].set_label(DOUBTFUL)
+    if (is_stray := is_shown & (labels < 0)).any():
+        keys += axes.plot(x[is_stray], rows.y[is_stray], "x", c=INK, ms=4, mew=0.8, label="stray")
+    return keys
 
 
 def _count_cells(axes: Axes, x: Array, rows: Rows, is_shown: Mask) -> Array:
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     height, width = _CELLS
     counts = np.zeros(height * width)
-    for start in range(0, len(x), _BLOCK):
-        block = start + np.flatnonzero(is_shown[start : start + _BLOCK])
+    for start in range(0, len(x), BLOCK):
+        block = start + np.flatnonzero(is_shown[start : start + BLOCK])
         across = ((x[block] - left) * (width / (right - left))).astype(np.intp)
         up = ((rows.y[block] - bottom) * (height / (top - bottom))).astype(np.intp)
         cells = np.minimum(up, height - 1) * width + np.minimum(across, width - 1)

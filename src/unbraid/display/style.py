@@ -6,34 +6,54 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from unbraid.arrays import Array
+from unbraid.display.cautions import warning_names
 from unbraid.display.palette import CAUTION, COLOURS, FAINT, INK, MUTED
 from unbraid.display.summary import headline
-from unbraid.display.wording import component_name, percent, plain
+from unbraid.display.wording import SURE, Notation, component_name, noun, percent, plain
 from unbraid.results.fit import Fit
 
-WIDTH = 8.0  # Inches.
+WIDE, NARROW = 8.0, 3.9  # Inches. Text keeps its size, so a phone can read the narrow picture.
+DOUBTFUL = f"under {SURE:.0%} sure"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$" in a name is a dollar.
 HALO = [withStroke(linewidth=3.2, foreground="white")]
+
+
+def is_narrow(axes: Axes) -> bool:
+    return axes.figure.bbox.width < WIDE * axes.figure.dpi
 
 
 def dress(axes: Axes, x_name: str = "", y_name: str = "", title: str = "") -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(FAINT)
     axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
-    axes.set_xlabel(plain(x_name, 30 if title else 60), color=INK, size=10, **LITERAL)
+    axes.set_xlabel(
+        plain(x_name, 30 if title or is_narrow(axes) else 60), color=INK, size=10, **LITERAL
+    )
     axes.set_ylabel(plain(y_name, 50), color=INK, size=10, **LITERAL)
     axes.set_title(title, loc="left", color=INK, size=10, y=1)
 
 
+def write_ticks(axis: Axis, values: Array) -> None:
+    """Numbers in full, as in the summary, for an axis that spans `values`."""
+    notation, span = Notation.of(values), float(np.ptp(values))
+    is_years = not notation.grouping
+    axis.set_major_locator(MaxNLocator("auto", steps=(1, 2, 5, 10), integer=is_years))
+    if span > 1e-3 and np.abs(values).max() < 1e7:  # Others need Matplotlib's power of ten.
+        text = f"{{:{notation.grouping}.12g}}".format
+        axis.set_major_formatter(FuncFormatter(lambda tick, _: text(round(tick, 8) + 0.0)))
+
+
 def add_title(figure: Figure, fit: Fit) -> None:
     """A picture travels without its summary, so it names the warnings too."""
-    if codes := dict.fromkeys(warning.code.replace("_", " ") for warning in fit.warnings):
-        note = plain(f"Warnings: {', '.join(codes)}", 85)
+    if names := warning_names(fit):
+        note = plain(f"Warnings: {', '.join(names)}", 85)
         figure.axes[0].set_title(note, loc="left", color=CAUTION, size=9, y=1, **LITERAL)
     title = headline(fit)
     size = min(13, 860 / len(title))
@@ -49,14 +69,15 @@ def add_badge(axes: Axes, k: int, x: float, y: float, lift: float = 0) -> None:
     badge.set(size=8, weight="bold", color=INK, bbox=circle, zorder=6, in_layout=False)
 
 
-def component_key(fit: Fit, k: int, noun: str, marker: str = "") -> Line2D:
-    label = f"{noun} {component_name(fit, k)}: {percent(fit.weights[k])}"
+def component_key(fit: Fit, k: int, marker: str = "") -> Line2D:
+    label = f"{noun(fit)} {component_name(fit, k)}: {percent(fit.weights[k])}"
     return Line2D([], [], color=COLOURS[k], lw=2, marker=marker, ms=6, label=label)
 
 
 def add_legend(figure: Figure, keys: Sequence[Artist]) -> None:
     longest = max(len(str(key.get_label())) for key in keys)
-    columns = max(112 // (longest + 8), 1)
+    characters = int(14 * figure.get_figwidth())  # That fit across the figure.
+    columns = max(characters // (longest + 8), 1)
     by_rows = [key for column in range(columns) for key in keys[column::columns]]
     legend = figure.legend(
         handles=by_rows, loc="outside lower left", ncols=columns, frameon=False, fontsize=9

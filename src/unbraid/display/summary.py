@@ -6,12 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.arrays import Array
-from unbraid.display.wording import component_name, counted, number, percent, plain, position
+from unbraid.display.cautions import cautions
+from unbraid.display.membership import Tally, tally
+from unbraid.display.rows import Rows, preview
+from unbraid.display.wording import (
+    SURE,
+    Notation,
+    component_name,
+    counted,
+    noun,
+    number,
+    percent,
+    place_name,
+    plain,
+    position,
+)
 from unbraid.results import MixtureFit, RegressionFit
 from unbraid.results.fit import Fit
 
-SURE = 0.95  # Below this confidence, the way through a meeting is shown as unsure.
 MOST_LISTED = 6
 _WIDTH = 88
 
@@ -44,14 +56,18 @@ class Summary:
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def summarize(fit: Fit) -> Summary:
+def summarize(fit: Fit, rows: Rows | None = None) -> Summary:
+    """With `rows`, the table also counts each component's."""
+    is_exact = rows is not None and not rows.is_preview
+    counts = tally(fit, rows or preview(fit))
     if isinstance(fit, RegressionFit):
-        table, findings = _curve_table(fit), [*_curve_findings(fit), *_choice(fit, "curve")]
+        shapes, findings = _curve_table(fit), _curve_findings(fit)
     else:
         assert isinstance(fit, MixtureFit)
-        table, findings = _group_table(fit), [*_group_findings(fit), *_choice(fit, "group")]
-    warnings = [plain(warning.message, 1000) for warning in fit.warnings]
-    return Summary(headline(fit), table, findings, warnings)
+        shapes, findings = _group_table(fit), _group_findings(fit)
+    table = _shares(fit) | (_members(counts, is_exact) if rows else {}) | shapes
+    sureness = _sureness(fit, counts, is_exact)
+    return Summary(headline(fit), table, [*sureness, *findings, *_choice(fit)], cautions(fit))
 
 
 def headline(fit: Fit) -> str:
@@ -63,9 +79,9 @@ def headline(fit: Fit) -> str:
     return f"{found}, from {counted(fit.n_rows, 'row')}"
 
 
-def _shares(fit: Fit, noun: str) -> Table:
+def _shares(fit: Fit) -> Table:
     table = {
-        noun: [component_name(fit, k) for k in range(fit.n_components)],
+        noun(fit): [component_name(fit, k) for k in range(fit.n_components)],
         "share": [percent(weight) for weight in fit.weights],
     }
     if fit.weight_intervals is not None and fit.n_components > 1:
@@ -73,33 +89,57 @@ def _shares(fit: Fit, noun: str) -> Table:
     return table
 
 
+def _members(counts: Tally, is_exact: bool) -> Table:
+    mark = "" if is_exact else "≈"
+    table = {"rows": [f"{mark}{rows:,.0f}" for rows in counts.rows]}
+    if len(counts.rows) > 1:
+        pairs = zip(counts.sure, counts.rows, strict=True)
+        table[f"rows {SURE:.0%} sure"] = [mark + percent(a / b) if b else "–" for a, b in pairs]
+    return table
+
+
 def _curve_table(fit: RegressionFit) -> Table:
     has_data = fit.in_range(fit.grid)
     has_data |= ~has_data.any(axis=0)
+    y = Notation.of(fit.curves[has_data])
     heights, spreads = [], []
     for k, noise in enumerate(fit.noises):
         curve = fit.curves[has_data[:, k], k]
-        heights.append(_range(curve, max(float(np.ptp(curve)), noise.sd)))
-        spreads.append(_range(noise.sd * fit.spread[has_data[:, k], k]))
-    return _shares(fit, "curve") | {
-        "has data from": [f"{position(fit, a)} to {position(fit, b)}" for a, b in fit.support],
+        heights.append(y.span(*curve, scale=max(float(np.ptp(curve)), noise.sd)))
+        spreads.append(number(*noise.sd * fit.spread[has_data[:, k], k]))
+    return {
+        "has data from": [position(fit, *ends) for ends in fit.support],
         "height": heights,
         "noise sd": spreads,
     }
 
 
 def _group_table(fit: MixtureFit) -> Table:
-    sds = [component.sd for component in fit.components]
-    means = [number(mean, sd) for mean, sd in zip(fit.means, sds, strict=True)]
+    y, sds = Notation.of(fit.y_range), [component.sd for component in fit.components]
+    means = [y.span(mean, scale=sd) for mean, sd in zip(fit.means, sds, strict=True)]
     if fit.mean_intervals is not None:
         pairs = zip(means, fit.mean_intervals, sds, strict=True)
-        means = [f"{mean} ({_range(interval, sd)})" for mean, interval, sd in pairs]
+        means = [f"{mean} ({y.span(*interval, scale=sd)})" for mean, interval, sd in pairs]
     bulk = np.column_stack([fit.quantile(0.05), fit.quantile(0.95)])
-    return _shares(fit, "group") | {
+    return {
         "mean" if fit.mean_intervals is None else "mean (95% interval)": means,
         "sd": [number(sd) for sd in sds],
-        "90% lie in": [_range(ends, sd) for ends, sd in zip(bulk, sds, strict=True)],
+        "90% lie in": [y.span(*ends, scale=sd) for ends, sd in zip(bulk, sds, strict=True)],
     }
+
+
+def _sureness(fit: Fit, counts: Tally, is_exact: bool) -> Iterator[str]:
+    total, sure = counts.rows.sum(), counts.sure.sum()
+    if fit.n_components == 1 or not total:
+        return
+    claim = f"of the rows are at least {SURE:.0%} sure of their {noun(fit)}"
+    if not is_exact:
+        yield f"Judged by position alone, about {sure / total:.0%} {claim}."
+    elif sure == total:
+        yield f"All {claim}."
+    else:
+        doubtful = counted(total - sure, "row")
+        yield f"{percent(sure / total)} {claim}, which leaves {doubtful} in doubt."
 
 
 def _curve_findings(fit: RegressionFit) -> Iterator[str]:
@@ -107,7 +147,7 @@ def _curve_findings(fit: RegressionFit) -> Iterator[str]:
     if (apart := fit.separation) and apart.x is not None:
         pair = "they" if fit.n_components == 2 else "the closest two"
         yield (
-            f"The curves are easiest to tell apart at {x_name} = {position(fit, apart.x)}, "
+            f"The curves are easiest to tell apart at {place_name(fit, apart.x)}, "
             f"where {pair} lie {number(apart.gap)} apart: {apart.ratio:.1f} times the noise."
         )
     meetings = sorted(fit.meetings, key=lambda meeting: (meeting.confidence >= SURE, meeting.x))
@@ -116,7 +156,7 @@ def _curve_findings(fit: RegressionFit) -> Iterator[str]:
         verb = "cross" if meeting.kind == "cross" else "touch and turn back"
         yield (
             f"Curves {first} and {second} {'' if confidence >= SURE else 'may '}{verb} "
-            f"near {x_name} = {position(fit, meeting.x)} ({confidence:.0%} sure)."
+            f"near {place_name(fit, meeting.x)} ({confidence:.0%} sure)."
         )
     if len(meetings) > MOST_LISTED:
         yield f"The result lists {counted(len(meetings) - MOST_LISTED, 'more meeting')}."
@@ -132,25 +172,21 @@ def _curve_findings(fit: RegressionFit) -> Iterator[str]:
 def _group_findings(fit: MixtureFit) -> Iterator[str]:
     scale = 10 * min(component.sd for component in fit.components)
     for cut in fit.cut_points:
-        yield f"At {number(cut.y, scale)}, group {cut.above} takes over from group {cut.below}."
+        place = Notation.of(fit.y_range).span(cut.y, scale=scale)
+        yield f"At {place}, group {cut.above} takes over from group {cut.below}."
     if closest := fit.separation:
         overlap = f"{closest.overlap:.0%}" if closest.overlap >= 0.01 else "under 1%"
         pair = "groups" if fit.n_components == 2 else "two groups that overlap most"
         yield f"The {pair} have means {number(closest.gap)} apart; their overlap is {overlap}."
 
 
-def _choice(fit: Fit, noun: str) -> Iterator[str]:
+def _choice(fit: Fit) -> Iterator[str]:
     """How the fit came about: the choice of K, and the method."""
     counts = [candidate.n_components for candidate in fit.candidates]
     if len(counts) > 1 and counts[0] == fit.n_components:
-        yield f"The data favour {counted(counts[0], noun)}; the runner-up is {counts[1]}."
+        yield f"The data favour {counted(counts[0], noun(fit))}; the runner-up is {counts[1]}."
     if fit.method == "minimum_distance":
         yield "This is the minimum-distance estimate; the default method is usually more exact."
-
-
-def _range(values: Array, scale: float = 0.0) -> str:
-    low, high = number(values.min(), scale), number(values.max(), scale)
-    return low if low == high else f"{low} to {high}"
 
 
 def _wrapped(lead: str, text: str) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter, date2num
 
 from unbraid.arrays import Array, Column, read_column
 
@@ -22,9 +22,11 @@ def place(x: Column) -> Array:
     return to_axis(*read_column(x, "x"))
 
 
-def show_dates(axes: Axes, most_ticks: int) -> None:
+def show_dates(axes: Axes, most_ticks: int, is_clock: bool) -> None:
     locator = AutoDateLocator(minticks=max(most_ticks // 2 - 1, 2), maxticks=most_ticks)  # type: ignore[no-untyped-call]
-    axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    clock = "%H:%M" if np.ptp(axes.get_xlim()) * _DAY > 60 * most_ticks else "%H:%M:%S"
+    formatter = DateFormatter(clock) if is_clock else ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    axes.xaxis.set(major_locator=locator, major_formatter=formatter)
 
 
 def _origin() -> float:

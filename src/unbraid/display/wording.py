@@ -1,19 +1,34 @@
 """Numbers, dates and users' own text, as they are shown."""
 
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from math import floor, log10
+from typing import Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbraid.results import RegressionFit
 from unbraid.results.fit import Fit
 from unbraid.results.record import XValue
-from unbraid.results.regression import RegressionFit
 
 LONGEST_NAME = 60
+SURE = 0.95  # A row's component, or the way through a meeting, is doubtful below this probability.
+
+_YEARS = (1500, 2200)
+_CLOCK_DAY = date(1970, 1, 1)  # Where a time without a day falls.
 
 
 def plain(text: str, longest: int = LONGEST_NAME) -> str:
     """Users' text on one short line, without characters that a terminal or XML would act on."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def noun(fit: Fit) -> str:
+    """What a reader calls a component of this fit."""
+    return "curve" if isinstance(fit, RegressionFit) else "group"
 
 
 def component_name(fit: Fit, k: int) -> str:
@@ -26,27 +41,67 @@ def counted(count: float, noun: str) -> str:
     return f"1 {noun}" if round(count) == 1 else f"{count:,.0f} {noun}s"
 
 
+def listed(items: Sequence[str]) -> str:
+    """The items may hold an "and" of their own, so a comma parts even two."""
+    return ", and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
 def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else "<0.1%"
+    """Never rounded to none or all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
-def number(value: float, scale: float = 0.0) -> str:
-    """`value` to the third significant digit of `scale`, which is by default the value itself."""
-    if not value and not scale:
-        return "0"
-    decimals = 2 - floor(log10(abs(scale or value)))
-    rounded = round(value, decimals) + 0.0  # The sum turns -0 into 0.
-    if decimals > 6 or abs(value) >= 1e15:
-        return f"{rounded:.15g}"
-    grouping = "," if abs(value) >= 10_000 else ""  # Years take no comma.
-    return f"{rounded:{grouping}.{max(decimals, 0)}f}"
+@dataclass(frozen=True)
+class Notation:
+    """How every number of one quantity is written: with commas, unless they could all be years."""
+
+    grouping: str = ","
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Self:
+        return cls("" if _YEARS[0] <= np.min(values) and np.max(values) <= _YEARS[1] else ",")
+
+    def span(self, *values: float, scale: float = 0.0) -> str:
+        """A value, or "low to high", to the third significant digit of `scale`.
+
+        The scale is by default each value itself. Decimals that are all zeros are left out.
+        """
+        ends = [_rounded(value, scale or value or 1) for value in (min(values), max(values))]
+        is_whole = all(value.is_integer() for value, _ in ends)
+        texts = [self._text(value, 0 if is_whole else decimals) for value, decimals in ends]
+        return " to ".join(dict.fromkeys(texts))
+
+    def _text(self, value: float, decimals: int) -> str:
+        if decimals > 6 or abs(value) >= 1e15:
+            return f"{value:.15g}"
+        return f"{value:{self.grouping}.{max(decimals, 0)}f}"
 
 
-def position(fit: RegressionFit, x: XValue) -> str:
-    """A value of x, as exactly as the fit's range calls for."""
-    span = (fit.grid[-1] - fit.grid[0]).item()
-    if not isinstance(x, datetime):
-        return number(x, span)
-    if span > timedelta(days=30):
-        return x.date().isoformat()
-    return x.isoformat(" ", "minutes" if span > timedelta(hours=1) else "seconds")
+number = Notation().span
+
+
+def _rounded(value: float, scale: float) -> tuple[float, int]:
+    decimals = 2 - floor(log10(abs(scale)))
+    return round(float(value), decimals) + 0.0, decimals  # The sum turns -0 into 0.
+
+
+def is_clock(fit: RegressionFit) -> bool:
+    """Whether x held times of day without dates."""
+    return fit.x_is_time and all(end.date() == _CLOCK_DAY for end in fit.grid[[0, -1]].tolist())
+
+
+def position(fit: RegressionFit, *xs: XValue) -> str:
+    """A value of x, or the range between two, as exactly as the fit's range calls for."""
+    first, last = fit.grid[[0, -1]].tolist()
+    span = last - first
+    if numbers := [x for x in xs if not isinstance(x, datetime)]:
+        return Notation.of([first, last]).span(*numbers, scale=span)
+    day = "" if is_clock(fit) else "%Y-%m-%d"
+    time = "" if span > timedelta(days=30) else "%H:%M" if span > timedelta(hours=1) else "%H:%M:%S"
+    return " to ".join(format(x, f"{day} {time}".strip()) for x in xs)
+
+
+def place_name(fit: RegressionFit, x: XValue) -> str:
+    return f"{plain(fit.x_name)} = {position(fit, x)}"
