@@ -105,6 +105,13 @@ def test_repeated_warnings_merge_and_speak_of_curves_or_groups(curves, groups):
     assert summarize(mixture).warnings == ["Groups 0 and 1 may be one group."]
 
 
+def test_a_note_on_the_file_is_no_warning_and_keeps_its_words(curves):
+    fit = curves(warnings=[{"code": "reading_note", "message": "'component' is empty."}])
+    assert str(fit).endswith("\nNote: 'component' is empty.")
+    assert "Note.</strong> &#39;component" in fit._repr_html_()
+    assert b"Warning" not in fit.image("svg")
+
+
 def test_dates_stay_dates(dated):
     assert "2024-01-01 00:00 to 2024-01-11 00:00" in dated.summary()
 

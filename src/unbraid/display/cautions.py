@@ -5,14 +5,16 @@ from collections import defaultdict
 
 from unbraid.display.wording import SURE, listed, noun, place_name, plain
 from unbraid.results import RegressionFit
+from unbraid.results.diagnostics import FitWarning
 from unbraid.results.fit import Fit
 
 _LONGEST = 1000
+_NOTE = "reading_note"  # How the file was read: worth knowing, but no fault of the fit.
 
 
 def cautions(fit: Fit) -> list[str]:
     by_code: dict[str, list[str]] = defaultdict(list)
-    for warning in fit.warnings:
+    for warning in _warnings(fit):
         by_code[warning.code].append(_in_readers_words(fit, plain(warning.message, _LONGEST)))
     if isinstance(fit, RegressionFit) and "ambiguous_labels" in by_code:
         by_code["ambiguous_labels"] = _unsure_meetings(fit) or by_code["ambiguous_labels"]
@@ -20,8 +22,16 @@ def cautions(fit: Fit) -> list[str]:
 
 
 def warning_names(fit: Fit) -> list[str]:
-    codes = dict.fromkeys(warning.code.replace("_", " ") for warning in fit.warnings)
+    codes = dict.fromkeys(warning.code.replace("_", " ") for warning in _warnings(fit))
     return [_in_readers_words(fit, code) for code in codes]
+
+
+def notes(fit: Fit) -> list[str]:
+    return [plain(note.message, _LONGEST) for note in fit.warnings if note.code == _NOTE]
+
+
+def _warnings(fit: Fit) -> list[FitWarning]:
+    return [warning for warning in fit.warnings if warning.code != _NOTE]
 
 
 def _in_readers_words(fit: Fit, text: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.display.cautions import cautions
+from unbraid.display.cautions import cautions, notes
 from unbraid.display.membership import Tally, tally
 from unbraid.display.rows import Rows, preview
 from unbraid.display.wording import (
@@ -36,6 +36,7 @@ class Summary:
     table: Table
     findings: list[str]
     warnings: list[str]
+    notes: list[str]
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -52,6 +53,7 @@ class Summary:
             table,
             [_wrapped("- ", finding) for finding in self.findings],
             [_wrapped("Warning: ", warning) for warning in self.warnings],
+            [_wrapped("Note: ", note) for note in self.notes],
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -67,7 +69,8 @@ def summarize(fit: Fit, rows: Rows | None = None) -> Summary:
         shapes, findings = _group_table(fit), _group_findings(fit)
     table = _shares(fit) | (_members(counts, is_exact) if rows else {}) | shapes
     sureness = _sureness(fit, counts, is_exact)
-    return Summary(headline(fit), table, [*sureness, *findings, *_choice(fit)], cautions(fit))
+    found = [*sureness, *findings, *_choice(fit)]
+    return Summary(headline(fit), table, found, cautions(fit), notes(fit))
 
 
 def headline(fit: Fit) -> str:
