@@ -1,7 +1,7 @@
 """The documents that the HTTP API sends. The service and the client share them."""
 
 from datetime import datetime
-from typing import Generic, Literal, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -69,6 +69,8 @@ class JobSummary(Document):
     model: Literal["regression", "mixture"]
     dataset: str | None = None
     """Null if the columns came inline."""
+    arguments: dict[str, Any] = {}
+    """The columns' names, and the options that differ from their defaults."""
     rows: int
     stage: str | None = None
     """What a running fit is doing."""

@@ -30,6 +30,7 @@ def test_a_dataset_is_fitted_by_a_worker_as_it_would_be_here(server):
     assert (job.status, job.progress, job.attempts, job.rows) == ("succeeded", 1, 1, 300)
     assert job.created_at <= job.started_at <= job.finished_at
     assert job.expires_at - job.finished_at == timedelta(days=30)
+    assert job.arguments == {"x": "Age", "y": "height", "n_components": 2}
     assert (job.result.x_name, job.result.y_name) == ("Age", "height")
     np.testing.assert_allclose(job.result.curves, unbraid.fit_regression(X, Y, 2).curves, atol=1e-6)
 

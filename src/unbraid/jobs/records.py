@@ -36,7 +36,10 @@ class JobRecord(JobSummary):
 
 
 def read_job(fields: Fields, result: bytes | None = None) -> JobRecord:
-    return JobRecord.model_validate(_readable(fields) | {"result": result or b"null"})
+    record = _readable(fields)
+    request = json.loads(record["request"])
+    arguments = {name: request[name] for name in request if name not in ("model", "dataset")}
+    return JobRecord.model_validate(record | {"arguments": arguments, "result": result or b"null"})
 
 
 def read_dataset(fields: Fields) -> Dataset:
