@@ -1,12 +1,8 @@
 """Real servers: `unbraid serve`, with its Redis and its Celery workers."""
 
-import shutil
-import subprocess
-from contextlib import suppress
-
 import pytest
-from benchmarks.server import Server, environment, free_port, wait_until
-from redis import Redis, RedisError
+from benchmarks.server import RedisServer, Server
+from redis import Redis
 
 from unbraid.jobs.account import Account
 from unbraid.jobs.settings import Settings
@@ -22,33 +18,19 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def keyed_server(tmp_path_factory):
-    """With the two `.keys`; `.http` sends the first, and `.client(key)` any."""
+    """With the two `.keys`; `.http` sends the first, and `.client(key)` any. Oldest Redis."""
     keys = ("first-secret-key", "second-secret-key")
-    with Server(tmp_path_factory.mktemp("keyed"), workers=1, keys=keys, drain_seconds=0) as running:
+    folder = tmp_path_factory.mktemp("keyed")
+    with Server(folder, workers=1, keys=keys, drain_seconds=0, oldest_redis=True) as running:
         yield running
 
 
-@pytest.fixture(scope="session")
-def redis_url(tmp_path_factory):
+@pytest.fixture(scope="session", params=[False, True], ids=["redis", "oldest-redis"])
+def redis_url(request, tmp_path_factory):
     """A Redis of the tests' own, with a password, and no API or worker on it."""
-    port, folder = free_port(), tmp_path_factory.mktemp("redis")
-    path = environment()["PATH"]
-    program = shutil.which("redis-server", path=path) or shutil.which("valkey-server", path=path)
-    options = ["--bind", "127.0.0.1", "--port", str(port), "--requirepass", "redis-secret"]
-    url = f"redis://:redis-secret@127.0.0.1:{port}/1"
-
-    def answers():
-        with suppress(RedisError), Redis.from_url(url) as redis:
-            return redis.ping()
-
-    with subprocess.Popen(
-        [program, *options, "--save", "", "--logfile", "log"], cwd=folder
-    ) as process:
-        try:
-            wait_until(answers)
-            yield url
-        finally:
-            process.terminate()
+    folder = tmp_path_factory.mktemp("redis")
+    with RedisServer(folder, "requirepass redis-secret", oldest=request.param) as redis:
+        yield f"redis://:redis-secret@127.0.0.1:{redis.port}/1"
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,14 +12,15 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi_offline import FastAPIOffline
-from redis import RedisError
 from starlette.exceptions import HTTPException
 
+from unbraid.jobs.outages import tolerated
 from unbraid.jobs.store import SWEEP_SECONDS
-from unbraid_service import problems, spec, work
+from unbraid_service import declarations, problems, work
 from unbraid_service.context import Service
 from unbraid_service.gate import Gate
 from unbraid_service.routes import datasets, health, jobs, results
+from unbraid_service.scratch import Scratch, remove_orphans
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_POLICY = (
@@ -35,6 +36,7 @@ def create_app(service: Service) -> FastAPI:
         summary="Separate mixed data into its hidden curves and groups.",
         version=health.VERSION,
         redoc_url=None,
+        redirect_slashes=False,
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), problems.handle),
@@ -46,7 +48,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_route("/", partial(_page_file, _PAGE / "index.html"), include_in_schema=False)
     for file in _PAGE.iterdir():
         app.add_route(f"/{file.name}", partial(_page_file, file), include_in_schema=False)
-    build_spec = partial(spec.build, app, has_keys=bool(service.owners))
+    build_spec = partial(declarations.build, app, has_keys=bool(service.owners))
     app.openapi = cache(build_spec)  # type: ignore[method-assign]
     return app
 
@@ -61,21 +63,25 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
     work.warm_up()
     gc.freeze()  # Collections then skip the libraries, and pause no request.
-    background = (
-        service.endings.listen(),
-        service.helpers.run(work.warm_up_helper),
-        _sweep(service),
-    )
-    tasks = list(map(asyncio.create_task, background))
+    service.endings.start()
+    tasks = list(map(asyncio.create_task, (_prepare(app, service), _sweep(service))))
     yield
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
+async def _prepare(app: FastAPI, service: Service) -> None:
+    await to_thread.run_sync(remove_orphans)
+    await to_thread.run_sync(app.openapi)
+    with Scratch() as scratch:
+        await service.helpers.run("", scratch.folder, work.warm_up_helper)
+
+
 async def _sweep(service: Service) -> None:
     """Workers sweep too; this one goes on when they are all down."""
     while True:
-        with suppress(RedisError):
+        with tolerated():
             await to_thread.run_sync(service.store.sweep)
+            await to_thread.run_sync(service.store.reclaim_disk)
         await asyncio.sleep(SWEEP_SECONDS)

@@ -1,8 +1,10 @@
 """What the routes depend on: the service's parts, the caller's account, and request headers."""
 
 import re
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import zip_longest
 from typing import Annotated, Self
 
 from fastapi import Depends, Header, Query, Request
@@ -13,8 +15,11 @@ from unbraid.jobs.problems import Refusal
 from unbraid.jobs.settings import Settings
 from unbraid.jobs.store import Store
 from unbraid_service.endings import Endings
+from unbraid_service.errands import Errand
 from unbraid_service.helpers import Helpers
 from unbraid_service.metrics import Metrics
+from unbraid_service.parsing import unknown_option
+from unbraid_service.scratch import Scratch
 
 MAX_WAIT_SECONDS = 300
 _PATIENCE_SECONDS = 1.5  # With Redis, so that an outage gets its answer within two.
@@ -28,14 +33,20 @@ class Service:
     store: Store
     endings: Endings
     helpers: Helpers
+    exporters: Helpers
     metrics: Metrics
-    owners: frozenset[str]
+    owners: Mapping[str, str]  # By the digest of the key.
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        owners = frozenset(digest(key.get_secret_value()) for key in settings.api_keys)
+        keys, former = (
+            [digest(key.get_secret_value()) for key in listed]
+            for listed in (settings.api_keys, settings.former_keys)
+        )
+        owners = {key: before or key for key, before in zip_longest(keys, former)}
         store = Store(settings, _PATIENCE_SECONDS)
-        return cls(settings, store, Endings(settings), Helpers(), Metrics(store), owners)
+        helpers, exporters = Helpers(most=4, share=3), Helpers(most=4, share=2)
+        return cls(settings, store, Endings(settings), helpers, exporters, Metrics(store), owners)
 
 
 def digest(text: str) -> str:
@@ -54,13 +65,36 @@ async def _account(
     service = await _service(request)
     if not service.owners:
         return Account(service.store, "local")
-    if credentials is None or (owner := digest(credentials.credentials)) not in service.owners:
+    if credentials is None or not (owner := service.owners.get(digest(credentials.credentials))):
         raise Refusal("unauthorized")
     return Account(service.store, owner)
 
 
+Caller = Annotated[Account, Depends(_account)]
+
+
+async def _errand(request: Request, account: Caller) -> AsyncIterator[Errand]:
+    """It lasts until the response has been sent."""
+    service = await _service(request)
+    with Scratch() as scratch:
+        helpers = service.helpers, service.exporters
+        yield Errand(request, account.owner, scratch, *helpers, service.settings.stall_seconds)
+
+
+async def _known_query(request: Request, _: Caller) -> None:
+    """A misspelt parameter is refused, where ignoring it would answer another question."""
+    if given := request.query_params:
+        operations = request.app.openapi()["paths"][request.scope["route"].path]
+        operation = operations[request.method.lower()]
+        known = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
+        for name in given:
+            if name not in known:
+                raise unknown_option(name, known)
+
+
 async def _wait(
-    prefer: Annotated[
+    request: Request,
+    _: Annotated[
         str,
         Header(
             alias="Prefer",
@@ -70,6 +104,7 @@ async def _wait(
     ] = "",
 ) -> float:
     """RFC 7240: a preference that is not understood is ignored."""
+    prefer = ",".join(request.headers.getlist("prefer"))
     match = re.search(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer, re.IGNORECASE)
     return min(float(match[1]), MAX_WAIT_SECONDS) if match else 0
 
@@ -84,11 +119,18 @@ async def _idempotency_key(
         ),
     ] = "",
 ) -> str | None:
+    if quoted := re.fullmatch(r'"(.*)"', value):  # The header's standard form is a quoted string.
+        value = re.sub(r"\\(.)", r"\1", quoted[1])
     return digest(value) if value else None
 
 
+def location(request: Request, collection: str, record_id: str) -> str:
+    return f"{request.scope['root_path']}/v1/{collection}/{record_id}"
+
+
+KNOWN_QUERY = Depends(_known_query)
 TheService = Annotated[Service, Depends(_service)]
-Caller = Annotated[Account, Depends(_account)]
+TheErrand = Annotated[Errand, Depends(_errand)]
 Wait = Annotated[float, Depends(_wait)]
 IdempotencyKey = Annotated[str | None, Depends(_idempotency_key)]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]

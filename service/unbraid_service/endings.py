@@ -1,30 +1,30 @@
 """Waiting for jobs to end. One subscription to Redis wakes every request that waits."""
 
 import asyncio
+import threading
+import time
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from itertools import chain
 from typing import Any
 
 from anyio import to_thread
-from redis import RedisError
-from redis.asyncio import Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis import Redis
 
 from unbraid.jobs.account import Account
+from unbraid.jobs.connection import connection_pool, key
+from unbraid.jobs.outages import tolerated
 from unbraid.jobs.records import JobRecord
 from unbraid.jobs.settings import Settings
-from unbraid.jobs.store import key
 from unbraid.wire import ENDED
 
-_RECHECK_SECONDS = 10  # In case the subscription has died unnoticed.
+_SILENCE_SECONDS = 10  # Then it subscribes anew, in case Redis has died or moved unnoticed.
 
 
 class Endings:
     def __init__(self, settings: Settings) -> None:
-        self._url = settings.redis_url.get_secret_value()
+        self._redis: Any = Redis(connection_pool=connection_pool(settings, patience=2))
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._closed = False
 
@@ -40,45 +40,35 @@ class Endings:
                 if job.status in ENDED or self._closed or (left := deadline - clock()) <= 0:
                     return job
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(woken.wait(), min(left, _RECHECK_SECONDS))
+                    await asyncio.wait_for(woken.wait(), left)
         finally:
             self._waiting[job_id].discard(woken)
             if not self._waiting[job_id]:
                 del self._waiting[job_id]
 
-    async def listen(self) -> None:
-        """Runs until cancelled."""
-        while True:
-            with suppress(RedisError):
-                await self._relay()
-            self._wake_all()  # They find that Redis is down, and say so.
-            await asyncio.sleep(0.25)
+    def start(self) -> None:
+        in_loop = asyncio.get_running_loop().call_soon_threadsafe
+        threading.Thread(target=self._listen, args=(in_loop,), daemon=True).start()
 
     def close(self) -> None:
         """Answer every request that waits, now and from now on."""
         self._closed = True
-        self._wake_all()
+        self._wake(None)
 
-    async def _relay(self) -> None:
-        redis: Any = Redis.from_url(
-            self._url,
-            socket_timeout=None,
-            socket_connect_timeout=2,
-            retry=Retry(NoBackoff(), 0),
-            protocol=2,
-        )
-        async with redis, redis.pubsub() as subscription:
-            await subscription.subscribe(key("ended"))
-            async for message in subscription.listen():
-                if message["type"] == "message":
-                    _wake(self._waiting.get(message["data"].decode(), ()))
-                else:
-                    self._wake_all()  # Jobs may have ended before the subscription began.
+    def _listen(self, in_loop: Callable[..., object]) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            while not self._closed:
+                with tolerated(), closing(self._redis.pubsub()) as subscription:
+                    subscription.subscribe(key("ended"))
+                    while message := subscription.get_message(timeout=_SILENCE_SECONDS):
+                        # Any job may have ended before the subscription began.
+                        is_ending = message["type"] == "message"
+                        in_loop(self._wake, message["data"].decode() if is_ending else None)
+                in_loop(self._wake, None)  # If Redis is down, they find that and say so.
+                time.sleep(0.25)
 
-    def _wake_all(self) -> None:
-        _wake(chain.from_iterable(self._waiting.values()))
-
-
-def _wake(events: Iterable[asyncio.Event]) -> None:
-    for event in events:
-        event.set()
+    def _wake(self, job_id: str | None) -> None:
+        """Those who wait for this job, or for any."""
+        everyone = chain.from_iterable(self._waiting.values())
+        for event in everyone if job_id is None else self._waiting.get(job_id, ()):
+            event.set()

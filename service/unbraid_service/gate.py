@@ -1,4 +1,4 @@
-"""What every request passes through: its id, the guard of a keyless server, the log and metrics."""
+"""What every request passes: its id and path, the guard of a keyless server, log and metrics."""
 
 import logging
 import re
@@ -11,11 +11,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from unbraid.jobs.logs import log, request_id
 from unbraid.jobs.problems import Refusal
-from unbraid.serve.address import is_loopback
+from unbraid.jobs.settings import PATH_PREFIX
+from unbraid.loopback import is_loopback
 from unbraid_service.context import Service
 from unbraid_service.problems import problem_response
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
@@ -46,9 +48,10 @@ class Gate:
         try:
             if not self._service.owners:
                 _require_local(scope, headers)
+            _place(scope, headers, self._service.settings.path_prefix)
             await self._app(scope, receive, send_with_headers)
         except Exception as error:
-            response = problem_response(error)
+            response = problem_response(error, self._service.settings.redis_folder)
             if not status:
                 await response(scope, receive, send_with_headers)
         self._record(scope, status, time.perf_counter() - started)
@@ -71,11 +74,25 @@ class Gate:
         )
 
 
+def _place(scope: Scope, headers: Headers, prefix: str) -> None:
+    """Set the path as the caller sees it, whether or not a proxy has taken its prefix off.
+
+    A slash at its end is dropped, since a redirect would have to guess the caller's URL.
+    """
+    if not prefix and re.fullmatch(PATH_PREFIX, told := headers.get("x-forwarded-prefix", "")):
+        prefix = told
+    prefix, path = prefix.rstrip("/"), scope["path"]
+    if prefix and path.startswith(f"{prefix}/"):
+        path = path.removeprefix(prefix)
+    scope["root_path"], scope["path"] = prefix, prefix + (path.rstrip("/") or "/")
+
+
 def _require_local(scope: Scope, headers: Headers) -> None:
     """Without keys, being on this machine is the credential: a browser must not lend it out."""
     host = headers.get("host", "").lower()
     name = re.sub(r":[0-9]+$", "", host).strip("[]")
-    is_proxied = "x-forwarded-for" in headers or "forwarded" in headers
+    speaks_like_nginx = scope["http_version"] == "1.0"  # All that gives a bare proxy_pass away.
+    is_proxied = speaks_like_nginx or any(name.startswith(_PROXY_HEADERS) for name in headers)
     if is_proxied or not (is_loopback(name) and is_loopback(scope["client"][0])):
         raise Refusal("foreign_host")
     is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from unbraid.errors import InputError, LimitError
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import FIT_REQUEST, AnyRequest
+from unbraid.jobs.settings import Settings
 from unbraid.requests import MixtureRequest, PredictRequest, RegressionRequest
 from unbraid.tables.options import ROLES
 
@@ -20,9 +21,9 @@ _FIELDS = {"regression": RegressionRequest.model_fields, "mixture": MixtureReque
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
-def parse_fit(body: bytes) -> AnyRequest:
+def parse_fit(body: bytes, settings: Settings) -> AnyRequest:
     try:
-        return FIT_REQUEST.validate_json(_bounded(body))
+        return FIT_REQUEST.validate_json(_bounded(body, settings))
     except ValidationError as error:
         fault = _main_fault(error)
     if not fault["loc"]:
@@ -32,9 +33,9 @@ def parse_fit(body: bytes) -> AnyRequest:
     raise explain(fault, place, _FIELDS[model])
 
 
-def parse_prediction(body: bytes) -> PredictRequest:
+def parse_prediction(body: bytes, settings: Settings) -> PredictRequest:
     try:
-        return PredictRequest.model_validate_json(_bounded(body))
+        return PredictRequest.model_validate_json(_bounded(body, settings))
     except ValidationError as error:
         fault = _main_fault(error)
     raise explain(fault, fault["loc"], PredictRequest.model_fields)
@@ -44,9 +45,7 @@ def explain(fault: Any, place: Sequence[str | int], names: Collection[str] = ())
     """`place` starts with the field at fault, and `names` are those that the request may have."""
     name, value = str(place[0])[:100], fault["input"]
     if fault["type"] == "extra_forbidden":
-        known = get_close_matches(name, names) or sorted(names)
-        remedy = f"Use one of: {', '.join(known)}." if known else "See /docs for the options."
-        return InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
+        return unknown_option(name, names)
     if fault["type"] == "missing" and len(place) == 1:
         return InputError("missing_option", f"{name} is missing.", f"Give {name}.", field=name)
     rows = [part + 1 for part in place if isinstance(part, int) and name in ROLES]
@@ -56,15 +55,27 @@ def explain(fault: Any, place: Sequence[str | int], names: Collection[str] = ())
     return InputError("invalid_option", message, remedy, field=name, row=min(rows, default=None))
 
 
-def _bounded(body: bytes) -> bytes:
-    """Pydantic spends memory on every fault, so the number of possible ones is limited first."""
+def unknown_option(name: str, names: Collection[str]) -> InputError:
+    known = get_close_matches(name := name[:100], names) or sorted(names)
+    remedy = f"Use one of: {', '.join(known)}." if known else "See /docs for the options."
+    return InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
 
-    def parts(json: bytes) -> int:
-        return sum(map(json.count, (b"[", b"{", b":")))
 
-    if parts(body) > MAX_JSON_PARTS and parts(_JSON_STRING.sub(b"", body)) > MAX_JSON_PARTS:
+def _bounded(body: bytes, settings: Settings) -> bytes:
+    """Pydantic spends memory on every value and every fault, so their numbers are limited first."""
+
+    def has_more_than(most: int, *marks: bytes) -> bool:
+        return (
+            sum(map(body.count, marks)) > most
+            and sum(map(_JSON_STRING.sub(b"", body).count, marks)) > most
+        )
+
+    if has_more_than(MAX_JSON_PARTS, b"[", b"{", b":"):
         message = f"The JSON has more than {MAX_JSON_PARTS} keys, arrays and objects."
         raise LimitError("too_nested", message, "Give each column as one flat array.")
+    if has_more_than(most := settings.max_json_bytes // 8, b","):
+        remedy = "Upload the data to /v1/datasets, and name its columns."
+        raise LimitError("too_large", f"The JSON has more than {most:,} values.", remedy)
     return body
 
 

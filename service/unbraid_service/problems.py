@@ -2,32 +2,37 @@
 
 import errno
 from http import HTTPStatus
+from pathlib import Path
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from redis import RedisError
-from redis.exceptions import OutOfMemoryError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from unbraid.errors import InputError
+from unbraid.jobs.disk import Disk
 from unbraid.jobs.logs import log_error
+from unbraid.jobs.outages import diagnose
 from unbraid.jobs.problems import Refusal, problem
 from unbraid.wire import Problem
 from unbraid_service.parsing import explain
 
 MEDIA_TYPE = "application/problem+json"
 
-_HEADERS = {
+HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
     429: {"Retry-After": "10"},
     503: {"Retry-After": "2"},
 }
 
 
-def problem_response(error: Exception) -> Response:
+def problem_response(error: Exception, redis_folder: Path | None = None) -> Response:
     document = _problem_of(error)
-    headers = getattr(error, "headers", None) or _HEADERS.get(document.status)
+    if document.code == "store_unavailable" and redis_folder and Disk.of(redis_folder).is_exhausted:
+        document = problem("disk_full")
+    headers = getattr(error, "headers", None) or HEADERS.get(document.status)
     body = document.model_dump_json(exclude_none=True)
     return Response(body, document.status, headers, MEDIA_TYPE)
 
@@ -52,9 +57,8 @@ def _problem_of(error: Exception) -> Problem:
         case ClientDisconnect():
             return Problem.of(400, "disconnected", "The request broke off.", "Send it again.")
         case RedisError():
-            is_full = isinstance(error, OutOfMemoryError) or "OOM command" in str(error)
-            return problem("store_full" if is_full else "store_unavailable")
-        case OSError(errno=errno.ENOSPC):
+            return diagnose(error).problem
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return problem("disk_full")
         case MemoryError():
             return problem("out_of_memory")

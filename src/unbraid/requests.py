@@ -20,7 +20,7 @@ from unbraid.results import MixtureFit, RegressionFit
 from unbraid.tables.cells import from_values
 from unbraid.tables.columns import typed
 from unbraid.tables.options import CATEGORIES, ROLES, ReadOptions
-from unbraid.tables.rows import RowOptions, row_output
+from unbraid.tables.rows import BLOCK_ROWS, RowOptions, row_output
 from unbraid.tables.selection import as_categories, as_values, find_column, require_one_spelling
 
 Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
@@ -150,15 +150,20 @@ def run(
 
 
 def predict(
-    fit: RegressionFit | MixtureFit, request: PredictRequest, table: pa.Table
+    fit: RegressionFit | MixtureFit,
+    request: PredictRequest,
+    table: pa.Table,
+    own: pa.RecordBatchReader | None = None,
+    start: int = 0,
 ) -> pa.RecordBatchReader:
     """Each row of `table`, then what the fit makes of it, computed a block at a time.
 
     Any `InputError` is raised here, before the first block. Pass the result to `tables.to_csv`,
-    or call its `read_all` for a table.
+    or call its `read_all` for a table. With `own`, blocks of all the columns from row `start` on,
+    only those rows come out, and `table` needs only the columns that have a role.
     """
     with _arrays(request.completed(fit, table.column_names), table) as arrays:
-        return row_output(fit, table, arrays, request)
+        return row_output(fit, own or table.to_reader(BLOCK_ROWS), arrays, request, start)
 
 
 def drawn_columns(request: DataRequest, table: pa.Table) -> tuple[list[Any], dict[str, Any]]:

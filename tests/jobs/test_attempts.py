@@ -5,11 +5,11 @@ from benchmarks.server import wait_until
 from tests.service.calls import CSV, GROUPS, enqueue
 
 from unbraid.jobs.attempts import Attempt
+from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
-from unbraid.jobs.store import key
 from unbraid.tables import read_table
 
-LARGE = GROUPS | {"bootstrap": 10}
+LARGE = GROUPS | {"bootstrap": 1000}
 
 
 def let_lease_lapse(store, job_id):
@@ -107,6 +107,7 @@ def test_a_dataset_outlasts_its_jobs_and_then_nothing_is_left(account):
     with pytest.raises(Refusal, match="no such job"):
         mine.job(job_id)
     counters = {
-        key(name).encode() for name in ("sequence", "stored", "totals", "swept_at", "celery")
+        key(name).encode()
+        for name in ("sequence", "stored", "reserved", "served", "totals", "swept_at", "celery")
     }
     assert set(mine.store.redis.keys()) <= counters

@@ -5,11 +5,11 @@ import pytest
 from tests.jobs.sample import FOLDER, restore
 from tests.service.calls import CURVES, X, enqueue
 
+from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import FORMAT
-from unbraid.jobs.store import key
 from unbraid.wire import Job
-from unbraid_service import work
+from unbraid_service import rows, work
 from unbraid_service.context import digest
 from unbraid_worker.job import run_next_job
 
@@ -24,11 +24,12 @@ def test_what_a_release_stored_opens_and_its_queued_job_runs(account, version):
 
     repeat = CURVES | {"grid_size": 51, "dataset": dataset.id, "x": "Age", "y": "height"}
     assert work.submit(mine, json.dumps(repeat).encode(), digest("stored")).id == queued.id
+    mine.store.sweep()
     run_next_job(mine.store, "a")
     for job in (queued, groups, curves):
         fit = Job.model_validate_json(mine.job(job.id).document()).result
         np.testing.assert_allclose(fit.weights, [0.7, 0.3], atol=0.06)
-    page = json.loads(work.row_page(mine, mine.job(curves.id), b"{}", 0, 300))
+    page = json.loads(b"".join(rows.as_page(mine, mine.job(curves.id), b"{}", 0, 300)))
     assert (page["columns"]["Age"], set(page["columns"]["component"])) == (X, {0, 1})
 
 

@@ -4,16 +4,28 @@ from unbraid.jobs.settings import Settings, SetupError
 
 
 def test_keys_are_split_and_never_shown(monkeypatch):
-    monkeypatch.setenv("UNBRAID_API_KEYS", "key-1, key-2,")
+    monkeypatch.setenv("UNBRAID_API_KEYS", "the-first-long-key, the-second-long-key,")
     settings = Settings.load(redis_url="redis://:password@localhost")
-    assert [key.get_secret_value() for key in settings.api_keys] == ["key-1", "key-2"]
-    assert "key-1" not in repr(settings)
+    assert [key.get_secret_value() for key in settings.api_keys] == [
+        "the-first-long-key",
+        "the-second-long-key",
+    ]
+    assert "long-key" not in repr(settings)
     assert "password" not in repr(settings)
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("REDIS_URL", ""), ("REDIS_URL", "http://:secret@localhost"), ("RETENTION_DAYS", "-1")],
+    [
+        ("REDIS_URL", ""),
+        ("REDIS_URL", "http://:secret@localhost"),
+        ("REDIS_URL", "redis://:secret@localhost?databse=2"),
+        ("REDIS_URL", "redis://user:secret/@localhost"),
+        ("API_KEYS", "secret"),
+        ("FORMER_KEYS", "secret"),
+        ("PATH_PREFIX", "unbraid"),
+        ("RETENTION_DAYS", "-1"),
+    ],
 )
 def test_a_bad_setting_is_named_but_not_quoted(monkeypatch, name, value):
     monkeypatch.setenv("UNBRAID_REDIS_URL", "redis://localhost")

@@ -23,7 +23,9 @@ def tight(tmp_path_factory):
         "max_stored_bytes": 2_000_000,
         "job_seconds": 4,
     }
-    with Server(tmp_path_factory.mktemp("tight"), 1, drain_seconds=0, **limits) as running:
+    with Server(
+        tmp_path_factory.mktemp("tight"), 1, drain_seconds=0, oldest_redis=True, **limits
+    ) as running:
         yield running
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.service.calls import CURVES, fitted, upload
 
-from unbraid_service import spec
+from unbraid_service import declarations, spec
 
 SPEC_FILE = Path(__file__).parents[2] / "openapi" / "openapi.json"
 CHECKS = (
@@ -31,8 +31,10 @@ def test_the_examples_work(server):
     def filled(example):
         return example | {"dataset": dataset} if "dataset" in example else example
 
-    *_, job = (fitted(server.http, filled(example)) for example in spec.FIT_EXAMPLES.values())
-    for example in spec.PREDICT_EXAMPLES.values():
+    *_, job = (
+        fitted(server.http, filled(example)) for example in declarations.FIT_EXAMPLES.values()
+    )
+    for example in declarations.PREDICT_EXAMPLES.values():
         assert server.http.post(f"{job}/predict", json=filled(example)).is_success
 
 

@@ -5,7 +5,7 @@ from benchmarks.server import UNBRAID, environment, wait_until
 from tests.service.calls import CURVES, GROUPS, enqueue
 
 from unbraid import from_json
-from unbraid.jobs.store import key
+from unbraid.jobs.connection import key
 from unbraid_worker.job import run_next_job
 
 
@@ -31,7 +31,7 @@ def test_a_worker_needs_only_the_redis_url(account, redis_url, tmp_path):
 def test_a_fit_that_raises_fails_its_job_without_a_retry(account):
     mine = account()
     refused, broken = enqueue(mine, GROUPS | {"y": [1] * 50}), enqueue(mine)
-    mine.store.redis.hset(key("columns", broken), "0", "not Arrow")
+    mine.store.redis.hset(key("columns", broken), "0:0", "not Arrow")
     for job_id, code in ((refused, "constant_column"), (broken, "internal_error")):
         run_next_job(mine.store, "a")
         assert (mine.job(job_id).status, mine.job(job_id).error.code) == ("failed", code)

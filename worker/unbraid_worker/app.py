@@ -1,17 +1,17 @@
 """The Celery app and its one task."""
 
-import ssl
 import sys
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from celery import Celery, Task, signals
 
+from unbraid.jobs import broker
 from unbraid.jobs.logs import configure_logs
 from unbraid.jobs.settings import Settings
-from unbraid.jobs.store import key, process_store
+from unbraid.jobs.store import process_store
 from unbraid_worker.job import run_next_job
+from unbraid_worker.upkeep import ALIVE_SECONDS, start_pulse
 
 settings = Settings.load()
 
@@ -25,28 +25,16 @@ class _App(Celery):  # type: ignore[misc]
         return connection
 
 
-def broker_url(redis_url: str) -> str:
-    """The same Redis, as Celery spells it."""
-    if urlsplit(redis_url).scheme != "unix":
-        return redis_url
-    return redis_url.replace("unix://", "redis+socket://", 1).replace("db=", "virtual_host=")
-
-
-_url = settings.redis_url.get_secret_value()
 app = _App("unbraid")
+broker.configure(app, settings, patience=ALIVE_SECONDS)
 app.conf.update(
-    broker_url=broker_url(_url),
-    broker_use_ssl=_url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
     broker_connection_max_retries=None,
     broker_channel_error_retry=True,
     # Leases recover jobs, so Celery's own redelivery, results and chatter are all off.
-    broker_transport_options={"ack_emulation": False, "socket_keepalive": True},
     task_acks_late=False,
     worker_cancel_long_running_tasks_on_connection_loss=True,  # Only if acked late: so never.
-    task_ignore_result=True,
     worker_enable_remote_control=False,
     accept_content=["json"],
-    task_default_queue=key("celery"),
     imports=[__name__],
     worker_concurrency=settings.workers + 1,  # See `claim` in the store's script.
     worker_prefetch_multiplier=1,
@@ -61,9 +49,14 @@ def _run_next_job(task: Task) -> None:
     run_next_job(process_store(settings), task.request.hostname)
 
 
+def _start_pulse(**_: Any) -> None:
+    start_pulse(process_store(settings))
+
+
 def _set_up_logs(**_: Any) -> None:
     configure_logs(settings.log_level)
 
 
-app.task(name="unbraid.run_next_job", bind=True)(_run_next_job)
+app.task(name=broker.TASK, bind=True)(_run_next_job)
 signals.setup_logging.connect(_set_up_logs)
+signals.worker_process_init.connect(_start_pulse)

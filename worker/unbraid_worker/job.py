@@ -8,8 +8,9 @@ from redis import RedisError
 from unbraid import requests
 from unbraid.errors import InputError
 from unbraid.jobs.attempts import Attempt
-from unbraid.jobs.columns import load_columns
+from unbraid.jobs.columns import open_table
 from unbraid.jobs.logs import log, log_error
+from unbraid.jobs.outages import persist, tolerated
 from unbraid.jobs.problems import Refusal, problem
 from unbraid.jobs.records import read_job
 from unbraid.jobs.rehearsal import rehearsals
@@ -24,7 +25,7 @@ def warm_up() -> None:
 
 
 def run_next_job(store: Store, worker: str) -> None:
-    with suppress(RedisError):  # The sweep sends another message.
+    with tolerated():  # The sweep sends another message, or queues the job again.
         if attempt := Attempt.claim(store, worker):
             _run(attempt)
 
@@ -34,7 +35,7 @@ def _run(attempt: Attempt) -> None:
     log("job started", job_id=attempt.job_id, attempt=attempt.number)
     with suppress(Stopped), Lease(attempt) as lease:
         outcome = _fit(attempt, lease)
-        if attempt.store.persist(lambda: attempt.finish(outcome)):
+        if persist(lambda: attempt.finish(outcome)):
             status = "failed" if isinstance(outcome, Problem) else "succeeded"
     seconds = round(time.monotonic() - started, 3)
     log(f"job {status}", job_id=attempt.job_id, attempt=attempt.number, seconds=seconds)
@@ -45,14 +46,16 @@ def _fit(attempt: Attempt, lease: Lease) -> str | Problem:
     store = attempt.store
     try:
         request = read_job(attempt.fields).request
-        table = store.persist(
-            lambda: load_columns(store, str(request.dataset), request.names.values())
+        table = persist(
+            lambda: open_table(store, str(request.dataset)).read(request.names.values())
         )
         return requests.run(request, table, lease.report).to_json()
     except InputError as error:
         return Problem.from_error(error)
     except Refusal as refusal:
         return refusal.problem
+    except RedisError:
+        raise  # No fault of the job's, which is tried again.
     except MemoryError:
         return problem("out_of_memory")
     except Exception as error:

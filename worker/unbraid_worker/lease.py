@@ -3,12 +3,10 @@
 import faulthandler
 import os
 import threading
-from contextlib import suppress
 from typing import Self
 
-from redis import RedisError
-
 from unbraid.jobs.attempts import Attempt
+from unbraid.jobs.outages import tolerated
 
 _RENEW_SECONDS = 0.25
 _STOP_SECONDS = 3  # For a fit to notice that it must stop.
@@ -51,7 +49,7 @@ class Lease:
             _exit_after(_FROZEN_SECONDS)
             if self._closed.wait(_RENEW_SECONDS):
                 return
-            with suppress(RedisError):  # The fit goes on through an outage.
+            with tolerated():  # The fit goes on through an outage.
                 self._lost = not self._attempt.renew(*self._progress)
         _exit_after(_STOP_SECONDS)
 

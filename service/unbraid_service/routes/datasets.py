@@ -1,7 +1,5 @@
 """Uploaded tables."""
 
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Annotated
 
 from anyio import to_thread
@@ -12,12 +10,23 @@ from unbraid.tables import ReadOptions
 from unbraid.wire import Dataset, DatasetPage
 from unbraid_service import work
 from unbraid_service.bodies import save_upload
-from unbraid_service.context import Caller, Cursor, IdempotencyKey, Limit, TheService
-from unbraid_service.spec import problems, upload_body
+from unbraid_service.context import (
+    KNOWN_QUERY,
+    Caller,
+    Cursor,
+    IdempotencyKey,
+    Limit,
+    TheErrand,
+    TheService,
+    location,
+)
+from unbraid_service.declarations import problems, upload_body
 
 _LONGEST_NAME = 255
 
-router = APIRouter(tags=["datasets"], responses=problems(401, 403, 422, 503))
+router = APIRouter(
+    tags=["datasets"], responses=problems(401, 403, 422, 503), dependencies=[KNOWN_QUERY]
+)
 
 
 class UploadOptions(ReadOptions):
@@ -26,11 +35,15 @@ class UploadOptions(ReadOptions):
 
 
 @router.post(
-    "/v1/datasets", status_code=201, responses=problems(400, 413, 429), openapi_extra=upload_body()
+    "/v1/datasets",
+    status_code=201,
+    responses=problems(400, 408, 413, 429),
+    openapi_extra=upload_body(),
 )
 async def upload_dataset(
     account: Caller,
     service: TheService,
+    errand: TheErrand,
     request: Request,
     response: Response,
     options: Annotated[UploadOptions, Query()],
@@ -39,13 +52,10 @@ async def upload_dataset(
     """Upload CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not."""
     await to_thread.run_sync(account.require_room)
     reading = ReadOptions(**options.model_dump(exclude={"name"}))
-    with NamedTemporaryFile(prefix="unbraid-") as file:
-        sent_as = await save_upload(request, service.settings.max_upload_bytes, file)
-        file.flush()
-        name = (options.name or sent_as or "")[:_LONGEST_NAME] or None
-        path = Path(file.name)
-        dataset = await service.helpers.run(work.add_dataset, account, path, name, reading, key)
-    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    path, sent_as = await save_upload(request, service.settings, errand.scratch)
+    name = (options.name or sent_as or "")[:_LONGEST_NAME] or None
+    dataset = await errand.run(work.add_dataset, account, path, name, reading, key)
+    response.headers["Location"] = location(request, "datasets", dataset.id)
     return dataset
 
 

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from unbraid.jobs.problems import Refusal
 from unbraid.wire import Health, Readiness
 from unbraid_service.context import Caller, TheService
-from unbraid_service.spec import file_reply, problems
+from unbraid_service.declarations import file_reply, problems
 
 VERSION = version("unbraid")
 
@@ -23,9 +23,10 @@ async def health() -> Health:
 
 @router.get("/readyz", responses=problems(503))
 def readiness(service: TheService) -> Readiness:
-    """200 when a job would be run: Redis has room and a worker is alive."""
-    service.store.require_usable()
-    if not (workers := service.store.census().workers):
+    """200 when a job would be run: Redis and its disk have room, and a worker is alive."""
+    workers = service.store.census().workers
+    service.store.require_room()
+    if not workers:
         raise Refusal("no_workers")
     return Readiness(workers=workers)
 

@@ -1,19 +1,29 @@
 """Jobs, from submission to deletion."""
 
-from contextlib import suppress
-
 from fastapi import APIRouter, Request, Response
-from redis import RedisError
 
 from unbraid.jobs.logs import log
+from unbraid.jobs.outages import tolerated
 from unbraid.jobs.records import JobRecord
 from unbraid.wire import ENDED, Job, JobPage, Status
 from unbraid_service import work
 from unbraid_service.bodies import read_json
-from unbraid_service.context import Caller, Cursor, IdempotencyKey, Limit, TheService, Wait
-from unbraid_service.spec import FIT_EXAMPLES, json_body, problems
+from unbraid_service.context import (
+    KNOWN_QUERY,
+    Caller,
+    Cursor,
+    IdempotencyKey,
+    Limit,
+    TheErrand,
+    TheService,
+    Wait,
+    location,
+)
+from unbraid_service.declarations import FIT_EXAMPLES, json_body, problems
 
-router = APIRouter(tags=["jobs"], responses=problems(401, 403, 422, 503))
+router = APIRouter(
+    tags=["jobs"], responses=problems(401, 403, 422, 503), dependencies=[KNOWN_QUERY]
+)
 
 
 @router.post(
@@ -22,21 +32,26 @@ router = APIRouter(tags=["jobs"], responses=problems(401, 403, 422, 503))
     response_model=Job,
     response_description="The job, which has not ended yet.",
     responses={200: {"model": Job, "description": "The job, which has ended."}}
-    | problems(400, 404, 410, 413, 429),
+    | problems(400, 404, 408, 410, 413, 429),
     openapi_extra=json_body("FitRequest", FIT_EXAMPLES),
 )
 async def submit_job(
-    account: Caller, service: TheService, request: Request, key: IdempotencyKey, wait: Wait
+    account: Caller,
+    service: TheService,
+    errand: TheErrand,
+    request: Request,
+    key: IdempotencyKey,
+    wait: Wait,
 ) -> Response:
     """Queue a fit, on a dataset or on inline arrays. What cannot be fitted is refused here."""
-    body = await read_json(request, service.settings.max_json_bytes)
-    job = await service.helpers.run_if_heavy(work.submit, account, body, key)
+    body = await read_json(request, service.settings, errand.scratch)
+    job = await errand.run_if_heavy(work.submit, account, body, key)
     log("job accepted", job_id=job.id, rows=job.rows)
     if wait:
-        with suppress(RedisError):  # It is stored, whatever happens next.
+        with tolerated():  # It is stored, whatever happens next.
             job = await service.endings.wait(account, job.id, wait)
     response = _reply(job, 200 if job.status in ENDED else 202)
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    response.headers["Location"] = location(request, "jobs", job.id)
     return response
 
 

@@ -1,35 +1,34 @@
 """What can be had from a job that has succeeded: the fit, rows, predictions and pictures."""
 
-from collections.abc import AsyncIterator
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import FileResponse
 
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import JobRecord
 from unbraid.results import AnyFit
 from unbraid.tables.rows import Probability, RowOptions
 from unbraid.wire import RowPage
-from unbraid_service import work
-from unbraid_service.bodies import read_json
-from unbraid_service.context import Caller, TheService
-from unbraid_service.spec import PREDICT_EXAMPLES, file_reply, json_body, problems
+from unbraid_service import rows, work
+from unbraid_service.bodies import Body, read_json
+from unbraid_service.context import KNOWN_QUERY, Caller, TheErrand, TheService
+from unbraid_service.declarations import BYTES, PREDICT_EXAMPLES, file_reply, json_body, problems
 
 MAX_PAGE_ROWS = 100_000
 
 _PICTURES = {"svg": "image/svg+xml", "png": "image/png", "html": "text/html"}
 _PICTURE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 _PREDICT_BODY = json_body("PredictRequest", PREDICT_EXAMPLES)
-_PAGE: dict[str, Any] = {"response_model": RowPage, "responses": problems(400, 410, 413)}
+_PAGE: dict[str, Any] = {"response_model": RowPage, "responses": problems(400, 408, 410, 413)}
 _CSV: dict[str, Any] = {
     "response_class": Response,
-    "responses": file_reply("text/csv") | problems(400, 410, 413),
+    "responses": file_reply("text/csv") | problems(400, 408, 410, 413),
 }
 
-router = APIRouter(tags=["results"], responses=problems(401, 403, 404, 409, 422, 503))
+router = APIRouter(
+    tags=["results"], responses=problems(401, 403, 404, 409, 422, 503), dependencies=[KNOWN_QUERY]
+)
 
 
 def _succeeded(account: Caller, job_id: str) -> JobRecord:
@@ -49,20 +48,13 @@ async def _own_rows(
     return options.model_dump_json().encode()
 
 
-async def _new_rows(request: Request, service: TheService) -> bytes:
-    return await read_json(request, service.settings.max_json_bytes)
-
-
-async def _scratch_file() -> AsyncIterator[Path]:
-    """It lasts until the response has been sent."""
-    with NamedTemporaryFile(prefix="unbraid-") as file:
-        yield Path(file.name)
+async def _new_rows(request: Request, service: TheService, errand: TheErrand) -> Body:
+    return await read_json(request, service.settings, errand.scratch)
 
 
 Done = Annotated[JobRecord, Depends(_succeeded)]
 OwnRows = Annotated[bytes, Depends(_own_rows)]
-NewRows = Annotated[bytes, Depends(_new_rows)]
-Scratch = Annotated[Path, Depends(_scratch_file)]
+NewRows = Annotated[Body, Depends(_new_rows)]
 Offset = Annotated[int, Query(ge=0, le=10**12)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_ROWS)]
 
@@ -76,52 +68,52 @@ async def get_result(job: Done) -> Response:
 @router.get("/v1/jobs/{job_id}/rows", **_PAGE)
 async def get_rows(
     account: Caller,
-    service: TheService,
+    errand: TheErrand,
     job: Done,
     body: OwnRows,
     offset: Offset = 0,
     limit: Limit = 1000,
 ) -> Response:
     """The fitted rows as they were uploaded, each with its group."""
-    return await predict(account, service, job, body, offset, limit)
+    return await predict(account, errand, job, body, offset, limit)
 
 
 @router.get("/v1/jobs/{job_id}/rows.csv", **_CSV)
-async def get_rows_csv(
-    account: Caller, service: TheService, job: Done, body: OwnRows, path: Scratch
-) -> Response:
+async def get_rows_csv(account: Caller, errand: TheErrand, job: Done, body: OwnRows) -> Response:
     """All the fitted rows, each with its group."""
-    return await predict_csv(account, service, job, body, path)
+    return await predict_csv(account, errand, job, body)
 
 
 @router.post("/v1/jobs/{job_id}/predict", **_PAGE, openapi_extra=_PREDICT_BODY)
 async def predict(
     account: Caller,
-    service: TheService,
+    errand: TheErrand,
     job: Done,
     body: NewRows,
     offset: Offset = 0,
     limit: Limit = MAX_PAGE_ROWS,
 ) -> Response:
     """Apply the fit to inline arrays or to a dataset; with neither, to the job's own rows."""
-    page = await service.helpers.run_if_heavy(work.row_page, account, job, body, offset, limit)
-    return Response(page, media_type="application/json")
+    write = partial(rows.as_page, account, job, body, offset, limit)
+    return await errand.reply(write, {"Content-Type": "application/json"})
 
 
 @router.post("/v1/jobs/{job_id}/predict.csv", **_CSV, openapi_extra=_PREDICT_BODY)
-async def predict_csv(
-    account: Caller, service: TheService, job: Done, body: NewRows, path: Scratch
-) -> Response:
+async def predict_csv(account: Caller, errand: TheErrand, job: Done, body: NewRows) -> Response:
     """The same as `predict`, for all the rows at once."""
-    await service.helpers.run_if_heavy(work.write_rows, account, job, body, path)
-    return FileResponse(path, media_type="text/csv", filename=f"{job.id}.csv")
+    headers = {
+        "Content-Type": "text/csv; charset=utf-8",
+        "Content-Disposition": f'attachment; filename="{job.id}.csv"',
+    }
+    return await errand.reply(partial(rows.as_csv, account, job, body), headers)
 
 
 def _add_picture(file: str, kind: str) -> None:
-    async def picture(account: Caller, service: TheService, job: Done) -> Response:
-        content = await service.helpers.run(work.draw, account, job, kind)
+    async def picture(account: Caller, errand: TheErrand, job: Done) -> Response:
+        content = await errand.run(work.draw, account, job, kind)
         headers = {"Content-Security-Policy": _PICTURE_POLICY}
-        return Response(content, media_type=_PICTURES[kind], headers=headers)
+        as_bytes = kind != "html" and errand.request.headers.get("accept") == BYTES
+        return Response(content, media_type=BYTES if as_bytes else _PICTURES[kind], headers=headers)
 
     path, replies = f"/v1/jobs/{{job_id}}/{file}.{kind}", file_reply(_PICTURES[kind])
     router.get(path, name=f"get_{file}_{kind}", response_class=Response, responses=replies)(picture)

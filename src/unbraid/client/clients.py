@@ -81,7 +81,7 @@ class Client:
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         self._api = Connection(url, api_key, timeout, retry_for)
-        self._http = httpx.Client(transport=transport)
+        self._http = httpx.Client(transport=transport or self._api.direct(httpx.HTTPTransport))
 
     fit_regression = _blocking(operations.fit_regression)
     fit_mixture = _blocking(operations.fit_mixture)
@@ -131,7 +131,9 @@ class AsyncClient:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self._api = Connection(url, api_key, timeout, retry_for)
-        self._http = httpx.AsyncClient(transport=transport)
+        self._http = httpx.AsyncClient(
+            transport=transport or self._api.direct(httpx.AsyncHTTPTransport)
+        )
 
     fit_regression = _awaitable(operations.fit_regression)
     fit_mixture = _awaitable(operations.fit_mixture)

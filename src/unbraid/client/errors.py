@@ -47,7 +47,7 @@ _KINDS: dict[int, type[ServiceError]] = {
     **dict.fromkeys((401, 403), AccessError),
     **dict.fromkeys((404, 410), NotFoundError),
     409: ConflictError,
-    **dict.fromkeys((429, 502, 503, 504), UnavailableError),
+    **dict.fromkeys((408, 429, 502, 503, 504), UnavailableError),
 }
 
 

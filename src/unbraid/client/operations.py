@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any, Literal, cast
 from urllib.parse import quote
 
-import httpx
-
 from unbraid.arrays import Column
 from unbraid.client.errors import (
     JobError,
@@ -19,7 +17,7 @@ from unbraid.client.errors import (
     WaitTimeoutError,
     from_problem,
 )
-from unbraid.client.transfer import Body, Connection, Flow, Send
+from unbraid.client.transfer import Body, Connection, Flow
 from unbraid.core.progress import Progress, silent
 from unbraid.errors import InputError, UnbraidError
 from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
@@ -30,6 +28,7 @@ from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Sta
 Data = Any  # A path, a file's bytes, a data frame, or an uploaded `Dataset`.
 Output = Literal["rows.csv", "report.html", "plot.svg", "plot.png", "result"]
 
+_TIDY_SECONDS = 15  # Enough for a restart, without holding the fit's outcome back for long.
 _LONGEST_WAIT = 25  # Seconds that one request may be held: within what proxies allow.
 
 
@@ -204,7 +203,7 @@ def _fit(
         job = yield from api.fetch(Job, "POST", "/v1/jobs", json=body)
         return (yield from wait(api, job, progress=progress, timeout=timeout))
     except UnbraidError as error:
-        goes_on = isinstance(error, WaitTimeoutError | UnavailableError)
+        goes_on = job is not None and isinstance(error, WaitTimeoutError | UnavailableError)
         raise
     except GeneratorExit:
         goes_on = True
@@ -219,6 +218,6 @@ def _fit(
 
 
 def _tidy_up(api: Connection, method: str, path: str) -> Flow[None]:
-    """One try, whose failure must not hide the fit's outcome."""
-    with suppress(httpx.RequestError):
-        yield Send(api.request(method, path))
+    """Its failure must not hide the fit's outcome."""
+    with suppress(UnbraidError):
+        yield from api.send(api.request(method, path), at_most=_TIDY_SECONDS)

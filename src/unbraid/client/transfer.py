@@ -5,8 +5,10 @@ how they carry out a step, so everything else is written once.
 """
 
 import io
+import math
 import os
 import random
+import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from pydantic import BaseModel, ValidationError
 
 from unbraid.client.errors import UnavailableError, from_failure, from_response
 from unbraid.errors import InputError
+from unbraid.loopback import is_loopback
 
 T = TypeVar("T")
 Document = TypeVar("Document", bound=BaseModel)
@@ -68,6 +71,10 @@ class Connection:
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._timeout, self._retry_for, self._has_answered = timeout, retry_for, False
 
+    def direct(self, transport: Callable[[], T]) -> T | None:
+        """A transport past the environment's proxy, if the server is on this machine."""
+        return transport() if is_loopback(httpx.URL(self.url).host) else None
+
     def request(
         self, method: str, path: str, *, wait: int = 0, body: Body | None = None, **parts: Any
     ) -> httpx.Request:
@@ -92,11 +99,16 @@ class Connection:
             request.stream = body
         return request
 
-    def send(self, request: httpx.Request, sink: Path | None = None) -> Flow[httpx.Response]:
-        """Send until the server answers. A repeat is safe: it has the same idempotency key."""
-        paused, pause = 0.0, 0.1
+    def send(
+        self, request: httpx.Request, sink: Path | None = None, at_most: float = math.inf
+    ) -> Flow[httpx.Response]:
+        """Send until the server answers. A repeat is safe: it has the same idempotency key.
+
+        The time for repeats runs from the first failure, and counts the tries with the pauses.
+        """
+        failed_at, pause = None, 0.1
         while True:
-            patience, asked = self._retry_for, ""
+            patience, asked = min(self._retry_for, at_most), ""
             try:
                 response: httpx.Response = yield Send(request, sink)
             except httpx.RequestError as failure:
@@ -108,15 +120,19 @@ class Connection:
                     patience = min(patience, _FIRST_CONTACT)
             else:
                 self._has_answered = True
-                was_deleted = paused and request.method == "DELETE" and response.status_code == 404
+                was_deleted = (
+                    failed_at and request.method == "DELETE" and response.status_code == 404
+                )
                 if response.is_success or was_deleted:
                     return response
                 error, asked = from_response(response), response.headers.get("Retry-After", "")
             delay = max(float(asked) if asked.isdecimal() else 0, pause * random.uniform(0.5, 1))
-            if not isinstance(error, UnavailableError) or paused + delay > patience:
+            failed_at = failed_at or time.monotonic()
+            is_late = time.monotonic() + delay > failed_at + patience
+            if is_late or not isinstance(error, UnavailableError):
                 raise error
             yield delay
-            paused, pause = paused + delay, min(2 * pause, _LONGEST_PAUSE)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def fetch(self, kind: type[Document], method: str, path: str, **parts: Any) -> Flow[Document]:
         response = yield from self.send(self.request(method, path, **parts))

@@ -1,21 +1,27 @@
 """The API's side of the store: the datasets and jobs of one key."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import pyarrow as pa
+from redis import TimeoutError as RedisTimeout
 
-from unbraid.jobs.columns import stage_columns
+from unbraid.jobs import cost
+from unbraid.jobs.columns import as_hash
+from unbraid.jobs.connection import key, require_replicated
+from unbraid.jobs.outages import tolerated
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import FORMAT, AnyRequest, Fields, JobRecord, read_dataset, read_job
-from unbraid.jobs.store import Store, as_fields, key, milliseconds
+from unbraid.jobs.store import Store, as_fields, milliseconds
 from unbraid.tables import describe
 from unbraid.wire import Dataset, DatasetPage, JobPage, Status
 
 Kind = Literal["job", "dataset"]
 
-SMALL_JOB_ROWS = 10_000
+_STAGED_SECONDS = 30  # For the next block to follow; so a killed upload soon leaves nothing.
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,16 @@ class Account:
     store: Store
     owner: str
 
-    def require_room(self, size: int = 0) -> None:
+    def require_room(self, size: int = 0, staged: int = 0) -> None:
+        """For `size` more bytes, after `staged` ones that are in Redis but not yet counted."""
         limit = self.store.settings.max_stored_bytes
-        self._apply("no_room", bytes=size, max_stored_bytes=limit)
+        self._apply("no_room", bytes=staged + size, max_stored_bytes=limit)
+        self.store.require_room(size)
 
     def repeated(self, kind: Kind, once: Once | None) -> str | None:
         """The id that an earlier request with this idempotency key made."""
         flat = once and self._apply("repeated", kind=kind, **asdict(once))
-        return as_fields(flat)["id"].decode() if flat else None
+        return self._confirmed(kind, flat)["id"].decode() if flat else None
 
     def add_dataset(self, table: pa.Table, name: str | None, once: Once | None) -> Dataset:
         self.require_room(table.nbytes)
@@ -63,14 +71,14 @@ class Account:
     def submit(self, request: AnyRequest, table: pa.Table, once: Once | None) -> JobRecord:
         """Queue a checked request. Its `table` is stored with the job unless it is a dataset's."""
         job_id = f"job_{secrets.token_hex(12)}"
-        is_small = table.num_rows <= SMALL_JOB_ROWS and not request.bootstrap
         named = request.with_dataset(request.dataset or job_id)
         record = {
             "request": named.model_dump_json(exclude_defaults=True),
             "model": request.model,
             "dataset": request.dataset,
             "rows": table.num_rows,
-            "size": "small" if is_small else "large",
+            "size": "small" if cost.is_small(request, table.num_rows) else "large",
+            "reserved": cost.result_bytes(request),
             "status": "queued",
             "attempts": 0,
             "time_limit_ms": milliseconds(self.store.settings.job_seconds),
@@ -80,9 +88,12 @@ class Account:
         return job if job.id == job_id else self.job(job.id)
 
     def job(self, job_id: str) -> JobRecord:
-        both = self.store.redis.pipeline().hgetall(key("job", job_id)).get(key("result", job_id))
-        record, result = both.execute()
-        return read_job(self._own("job", record), result)
+        record = self._own("job", self.store.redis.hgetall(key("job", job_id)))
+        if record["status"] != b"succeeded":
+            return read_job(record)
+        if (result := self.store.redis.get(key("result", job_id))) is None:
+            raise Refusal("job_not_found")  # Deleted this moment.
+        return read_job(record, result)
 
     def jobs(self, status: Status | None, limit: int, cursor: str | None) -> JobPage:
         records, following = self._page("job", (status,) if status else (), limit, cursor)
@@ -116,19 +127,43 @@ class Account:
         settings, pipeline = self.store.settings, self.store.redis.pipeline()
         retention_ms = milliseconds(settings.retention_days * 86_400)
         record = {name: value for name, value in record.items() if value is not None}
-        flat = self._apply(
-            operation,
-            after=pipeline,
-            kind=kind,
-            id=record_id,
-            record=record | {"format": FORMAT, "retention_ms": retention_ms},
-            pieces=None if table is None else stage_columns(pipeline, record_id, table),
-            bytes=len(str(record)) + (0 if table is None else table.nbytes),
-            max_stored_bytes=settings.max_stored_bytes,
-            max_queued_jobs=settings.max_queued_jobs,
-            **(asdict(once) if once else {}),
-        )
-        return as_fields(flat)
+        home, size, pieces = key("columns", record_id), 0, 0
+        self.store.require_room(record.get("reserved", 0))
+        with self._removed_on_failure(kind, record_id):
+            for fields in () if table is None else as_hash(table):
+                pipeline.execute()  # The block before. The last goes together with the record.
+                added = sum(map(len, fields.values()))
+                self.require_room(added, staged=size)
+                pipeline.hset(home, mapping=fields).expire(home, _STAGED_SECONDS)
+                size, pieces = size + added, pieces + len(fields)
+            flat = self._apply(
+                operation,
+                after=pipeline,
+                kind=kind,
+                id=record_id,
+                record=record | {"format": FORMAT, "retention_ms": retention_ms},
+                pieces=pieces,
+                bytes=len(str(record)) + size,
+                max_stored_bytes=settings.max_stored_bytes,
+                max_queued_jobs=settings.max_queued_jobs,
+                **(asdict(once) if once else {}),
+            )
+        return self._confirmed(kind, flat)
+
+    @contextmanager
+    def _removed_on_failure(self, kind: Kind, record_id: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, RedisTimeout):  # The answer would wait as long again.
+                with tolerated():
+                    self._apply("discard", kind=kind, id=record_id)
+            raise
+
+    def _confirmed(self, kind: Kind, flat: list[bytes]) -> Fields:
+        record = as_fields(flat)
+        require_replicated(self.store.redis, key(kind, record["id"].decode()))
+        return record
 
     def _own(self, kind: Kind, record: dict[bytes, bytes]) -> Fields:
         if record.get(b"owner") != self.owner.encode():
@@ -141,7 +176,7 @@ class Account:
         """Records older than `cursor`, which is a record's number, and the next cursor."""
         index, before = key("list", kind, self.owner, *subset), f"({cursor or '+inf'}"
         found = self.store.redis.zrevrangebyscore(index, before, 0, 0, limit + 1, withscores=True)
-        pipeline = self.store.redis.pipeline()
+        pipeline = self.store.redis.pipeline(transaction=False)  # A full Redis 7.0 refuses those.
         for record_id, _ in found[:limit]:
             pipeline.hgetall(key(kind, record_id.decode()))
         records = [self._own(kind, record) for record in pipeline.execute() if record]

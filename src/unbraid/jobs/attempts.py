@@ -1,10 +1,10 @@
 """A worker's side of the store: claim a job, keep its lease, and end it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from unbraid.jobs.problems import problem
-from unbraid.jobs.records import Fields
+from unbraid.jobs.records import FIT_FORMAT, Fields
 from unbraid.jobs.store import Store, as_fields, milliseconds
 from unbraid.wire import Problem
 
@@ -21,8 +21,7 @@ class Attempt:
     @classmethod
     def claim(cls, store: Store, worker: str) -> Self | None:
         """Start the next job that `worker` may run, if there is one."""
-        lease_ms, slots = milliseconds(store.settings.lease_seconds), store.settings.workers
-        if flat := store.apply("claim", worker=worker, lease_ms=lease_ms, large_slots=slots):
+        if flat := store.apply("claim", worker=worker, **_terms(store)):
             fields = as_fields(flat)
             return cls(store, fields["id"].decode(), int(fields["attempts"]), fields)
         return None
@@ -33,16 +32,21 @@ class Attempt:
             "renew",
             stage=stage,
             progress=progress,
-            lease_ms=milliseconds(self.store.settings.lease_seconds),
             overtime=problem("time_limit").model_dump_json(),
+            **_terms(self.store),
         )
 
     def finish(self, outcome: str | Problem) -> bool:
         """Store the result's JSON, or why the job failed. False if it came too late."""
         if isinstance(outcome, Problem):
             return self._apply("finish", error=outcome.model_dump_json())
-        return self._apply("finish", result=outcome)
+        return self._apply("finish", result=outcome, fit_format=FIT_FORMAT)
 
     def _apply(self, operation: str, result: str = "", **arguments: object) -> bool:
         identity = {"id": self.job_id, "attempt": self.number}
         return bool(self.store.apply(operation, result, None, **identity, **arguments))
+
+
+def _terms(store: Store) -> dict[str, Any]:
+    settings = store.settings
+    return {"lease_ms": milliseconds(settings.lease_seconds), "large_slots": settings.workers}

@@ -1,60 +1,151 @@
-"""Tables in Redis: each column is an Arrow IPC stream, cut into pieces in one hash.
+"""Tables in Redis: one hash, with an Arrow IPC stream for each column of each block of rows.
 
-A job loads only its own columns, and no single command keeps Redis busy for long.
+So a job loads only its columns, a page only its rows, and no command keeps Redis busy for long.
 """
 
 import json
-from collections.abc import Iterable
-from itertools import count
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
-from redis.client import Pipeline
+import pyarrow.compute as pc
+from pydantic import BaseModel
 
+from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
-from unbraid.jobs.store import Store, key
+from unbraid.jobs.store import Store
 
-_PIECE_BYTES = 4 << 20
-_STAGED_SECONDS = 600  # Pieces that no record comes to own expire by themselves.
-
-
-def stage_columns(pipeline: Pipeline, record_id: str, table: pa.Table) -> int:
-    """Write `table`, leaving the last commands in `pipeline`. Returns the number of hash fields."""
-    home = key("columns", record_id)
-    layout: dict[str, list[int]] = {}
-    numbers, pending = count(), 0
-    for name in table.column_names:
-        stream = memoryview(_serialise(table.select([name]).replace_schema_metadata()))
-        for start in range(0, len(stream), _PIECE_BYTES):
-            piece, number = stream[start : start + _PIECE_BYTES], next(numbers)
-            layout.setdefault(name, []).append(number)
-            pipeline.hset(home, str(number), piece)
-            if (pending := pending + len(piece)) >= _PIECE_BYTES:
-                pipeline.expire(home, _STAGED_SECONDS)
-                pipeline.execute()
-                pending = 0
-    pipeline.hset(home, "layout", json.dumps(layout))
-    pipeline.expire(home, _STAGED_SECONDS)
-    return next(numbers) + 1
+_BLOCK_ROWS = 1 << 17
+_BLOCK_BYTES = 2 << 20
+_PIECE_BYTES = 8 << 10  # In a very wide table, a block grows until a column's piece is this large.
 
 
-def load_columns(store: Store, record_id: str, names: Iterable[str] | None = None) -> pa.Table:
-    """The named columns, or all."""
+class Block(BaseModel):
+    start: int
+    stop: int
+    bytes: int
 
-    def fetch(field: str | int) -> bytes:
-        value: bytes | None = store.redis.hget(key("columns", record_id), str(field))
-        if value is None:
+
+def as_hash(table: pa.Table) -> Iterator[dict[str, Any]]:
+    """The fields of the table's hash, a block at a time. The last say where the others are."""
+    blocks: list[Block] = []
+    fields: dict[str, Any] = {}
+    for rows in _blocks(table):
+        if fields:
+            yield fields
+        fields = {f"{len(blocks)}:{n}": _serialised(cells) for n, cells in enumerate(rows.columns)}
+        start = blocks[-1].stop if blocks else 0
+        blocks.append(Block(start=start, stop=start + len(rows), bytes=rows.nbytes))
+    listed = json.dumps([block.model_dump() for block in blocks])
+    yield fields | {"blocks": listed, "schema": table.schema.serialize().to_pybytes()}
+
+
+class StoredTable:
+    """Its methods raise `Refusal` once it has been deleted."""
+
+    def __init__(self, store: Store, record_id: str) -> None:
+        self._redis, self._home = store.redis, key("columns", record_id)
+        schema, blocks = self._fetch(["schema", "blocks"])
+        self._schema = pa.ipc.read_schema(pa.py_buffer(schema))
+        self._blocks = [Block(**block) for block in json.loads(blocks)]
+        self.names: list[str] = self._schema.names
+
+    def size(self, start: int, stop: int) -> int:
+        """The bytes that are loaded to read all the columns of these rows."""
+        return sum(block.bytes for _, block in self._covering(start, stop))
+
+    def read(self, names: Iterable[str], start: int = 0, stop: int = 1 << 62) -> pa.Table:
+        return pa.concat_tables(self.blocks(names, start, stop))
+
+    def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
+        """The named columns of these rows, in at least one part."""
+        places = {name: place for place, name in enumerate(self.names)}
+        wanted = [places[name] for name in dict.fromkeys(names)]
+        schema = pa.schema(map(self._schema.field, wanted), self._schema.metadata)
+        if not (covering := self._covering(start, stop)):
+            yield schema.empty_table()
+        for number, block in covering:
+            pieces = self._fetch([f"{number}:{place}" for place in wanted])
+            rows = pa.table([_parsed(piece)[0] for piece in pieces], schema=schema)
+            yield rows[max(start - block.start, 0) : stop - block.start]
+
+    def _covering(self, start: int, stop: int) -> list[tuple[int, Block]]:
+        return [(n, at) for n, at in enumerate(self._blocks) if at.start < stop and start < at.stop]
+
+    def _fetch(self, fields: list[str]) -> list[bytes]:
+        values: list[bytes] = self._redis.hmget(self._home, fields)
+        if None in values:
             raise Refusal("dataset_deleted")
-        return value
-
-    layout = json.loads(fetch("layout"))
-    wanted = layout if names is None else dict.fromkeys(names)
-    parts = [pa.ipc.open_stream(b"".join(map(fetch, layout[name]))).read_all() for name in wanted]
-    schema = pa.schema([part.field(0) for part in parts])  # A field says why it stayed text.
-    return pa.table([part[0] for part in parts], schema=schema)
+        return values
 
 
-def _serialise(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
+class _FormatOneTable(StoredTable):
+    """Each column is one stream, cut into numbered pieces, so it is loaded whole."""
+
+    def __init__(self, store: Store, record_id: str) -> None:
+        self._redis, self._home = store.redis, key("columns", record_id)
+        self._pieces = json.loads(self._fetch(["layout"])[0])
+        self.names = list(self._pieces)
+
+    def size(self, start: int, stop: int) -> int:
+        lengths = self._redis.pipeline(transaction=False)
+        for pieces in self._pieces.values():
+            for piece in pieces:
+                lengths.hstrlen(self._home, piece)
+        return sum(lengths.execute())
+
+    def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
+        parts = [
+            _parsed(b"".join(self._fetch([piece])[0] for piece in self._pieces[name]))
+            for name in dict.fromkeys(names)
+        ]
+        schema = pa.schema([part.field(0) for part in parts])
+        yield pa.table([part[0] for part in parts], schema=schema)[start:stop]
+
+
+def open_table(store: Store, record_id: str) -> StoredTable:
+    """The table of a dataset, or of a job whose columns came inline."""
+    is_format_one = store.redis.hexists(key("columns", record_id), "layout")
+    return (_FormatOneTable if is_format_one else StoredTable)(store, record_id)
+
+
+def _blocks(table: pa.Table) -> Iterator[pa.Table]:
+    limit = max(_BLOCK_BYTES, _PIECE_BYTES * table.num_columns)
+
+    def split(rows: pa.Table) -> Iterator[pa.Table]:
+        if rows.nbytes > limit and (middle := len(rows) // 2):
+            halves = _compacted(rows[:middle]), _compacted(rows[middle:])
+            if sum(half.nbytes for half in halves) < 1.1 * rows.nbytes:  # They repeat little text.
+                yield from (block for half in halves for block in split(half))
+                return
+        yield rows
+
+    for start in range(0, len(table), _BLOCK_ROWS):
+        yield from split(_compacted(table.slice(start, _BLOCK_ROWS)))
+
+
+def _compacted(rows: pa.Table) -> pa.Table:
+    """With only those entries in each dictionary that these rows use."""
+    for place, kind in enumerate(rows.schema.types):
+        if pa.types.is_dictionary(kind):
+            chunks = []
+            for cells in rows[place].chunks:
+                used = cells.indices.unique().drop_null().sort()
+                indices = pc.index_in(cells.indices, used).cast(kind.index_type)
+                entries = cells.dictionary.take(used)
+                chunks.append(
+                    pa.DictionaryArray.from_arrays(indices, entries, ordered=kind.ordered)
+                )
+            rows = rows.set_column(place, rows.field(place), pa.chunked_array(chunks, kind))
+    return rows
+
+
+def _serialised(cells: pa.ChunkedArray) -> memoryview:
+    table, sink = pa.table([cells], [""]), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
-    return sink.getvalue()
+    return memoryview(sink.getvalue())
+
+
+def _parsed(stream: bytes) -> pa.Table:
+    return pa.ipc.open_stream(stream).read_all()

@@ -22,6 +22,7 @@ _PROBLEMS = {
     ),
     "job_not_found": (404, "There is no such job.", _GONE),
     "dataset_not_found": (404, "There is no such dataset.", _GONE),
+    "too_slow": (408, "The request's body stalled, or took too long to arrive.", "Send it again."),
     "dataset_in_use": (
         409,
         "A queued or running job needs this dataset.",
@@ -49,6 +50,11 @@ _PROBLEMS = {
         "This would take your datasets and results past the limit on stored bytes.",
         "Delete datasets or jobs, or raise UNBRAID_MAX_STORED_BYTES on the server.",
     ),
+    "too_many_results_due": (
+        429,
+        "With the results of your unfinished jobs, this could pass the limit on stored bytes.",
+        "Wait for those jobs, delete datasets or jobs, or raise UNBRAID_MAX_STORED_BYTES.",
+    ),
     "internal_error": (
         500,
         "An unexpected error occurred; this is a bug in unbraid.",
@@ -74,9 +80,33 @@ _PROBLEMS = {
         "The process that handled this request died or ran out of time.",
         "Try again, or send less.",
     ),
-    "disk_full": (503, "The server has no disk space for this file.", "Free some on the server."),
+    "disk_full": (
+        503,
+        "The server's disk is full.",
+        "Delete datasets or jobs, or free some of that disk.",
+    ),
     "no_workers": (503, "No worker is alive, so jobs would wait.", "Start `unbraid worker`."),
     "store_unavailable": (503, "Redis is not answering.", _RETRY),
+    "store_read_only": (
+        503,
+        "Redis is a read-only replica.",
+        "After a failover, try again soon. Otherwise point UNBRAID_REDIS_URL at the primary.",
+    ),
+    "store_denied": (
+        503,
+        "Redis denies access.",
+        "Check the user and password in UNBRAID_REDIS_URL, and that user's ACL.",
+    ),
+    "store_tls": (
+        503,
+        "The TLS connection to Redis failed.",
+        "Check its certificate, and the ssl_ options in UNBRAID_REDIS_URL.",
+    ),
+    "store_misconfigured": (
+        503,
+        "Redis refused a command.",
+        "Check UNBRAID_REDIS_URL. It needs Redis 7 or newer, or Valkey, and not a cluster.",
+    ),
     "store_full": (503, "Redis is full.", "Delete datasets or jobs, or give Redis more memory."),
     "store_may_evict": (
         503,

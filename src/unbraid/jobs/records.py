@@ -8,9 +8,11 @@ from pydantic import Field, Json, TypeAdapter
 
 from unbraid.jobs.problems import Refusal
 from unbraid.requests import FitRequest, MixtureRequest, RegressionRequest
+from unbraid.results import RegressionFit, from_json
 from unbraid.wire import Dataset, JobSummary, Problem
 
-FORMAT = 1
+FORMAT = 2
+FIT_FORMAT: int = RegressionFit.model_fields["format_version"].default
 
 Fields = Mapping[str, bytes]
 AnyRequest = RegressionRequest | MixtureRequest
@@ -19,7 +21,7 @@ FIT_REQUEST: TypeAdapter[AnyRequest] = TypeAdapter(FitRequest)
 
 
 class JobRecord(JobSummary):
-    """A job, with its result left as the JSON that the worker stored."""
+    """A job, with its result left as JSON."""
 
     error: Json[Problem] | None = None
     request_json: bytes = Field(validation_alias="request", exclude=True)
@@ -36,9 +38,12 @@ class JobRecord(JobSummary):
 
 
 def read_job(fields: Fields, result: bytes | None = None) -> JobRecord:
+    """A result that an earlier release stored is brought up to this release's format."""
     record = _readable(fields)
     request = json.loads(record["request"])
     arguments = {name: request[name] for name in request if name not in ("model", "dataset")}
+    if result and int(record.get("fit_format", 1)) < FIT_FORMAT:
+        result = from_json(result).to_json().encode()
     return JobRecord.model_validate(record | {"arguments": arguments, "result": result or b"null"})
 
 

@@ -3,13 +3,56 @@
 import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    DirectoryPath,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from redis import ConnectionPool, RedisError
 
 from unbraid.errors import UnbraidError
 from unbraid.tables import Limits
 
+SHORTEST_KEY = 16
+PATH_PREFIX = r"(/[A-Za-z0-9._~-]+)*/?"
+
+
+def _split(items: Any) -> Any:
+    return (
+        [part.strip() for part in items.split(",") if part.strip()] if type(items) is str else items
+    )
+
+
+def _check_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+        raise ValueError("It must start with redis://, rediss:// or unix://")
+    try:
+        ConnectionPool.from_url(url.get_secret_value()).make_connection()
+    except (TypeError, ValueError, RedisError):  # Their messages may quote the password.
+        raise ValueError("Its port or one of its options is not one that redis-py takes") from None
+    return url
+
+
+def _check_key(key: SecretStr) -> SecretStr:
+    if len(key) < SHORTEST_KEY:
+        raise ValueError(
+            f"A key of under {SHORTEST_KEY} characters can be guessed. Make one with `openssl rand "
+            "-hex 24`; to keep the short key's data, move that key to UNBRAID_FORMER_KEYS"
+        )
+    return key
+
+
 Duration = Annotated[float, Field(gt=0, le=1e6)]
+RedisUrl = Annotated[SecretStr, AfterValidator(_check_url)]
+Key = Annotated[SecretStr, AfterValidator(_check_key)]
+_COMMAS = BeforeValidator(_split)
 
 
 class SetupError(UnbraidError):
@@ -21,8 +64,13 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="UNBRAID_", env_ignore_empty=True, frozen=True)
 
-    redis_url: SecretStr
-    api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    redis_url: RedisUrl
+    redis_sentinels: Annotated[tuple[RedisUrl, ...], NoDecode, _COMMAS] = ()
+    redis_folder: DirectoryPath | None = None
+    redis_memory_bytes: PositiveInt | None = None
+    api_keys: Annotated[tuple[Key, ...], NoDecode, _COMMAS] = ()
+    former_keys: Annotated[tuple[SecretStr, ...], NoDecode, _COMMAS] = ()
+    path_prefix: Annotated[str, Field(pattern=f"^{PATH_PREFIX}$")] = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     workers: PositiveInt = min(os.cpu_count() or 1, 8)
 
@@ -30,6 +78,8 @@ class Settings(BaseSettings):
     job_seconds: Duration = 3600
     lease_seconds: Annotated[Duration, Field(ge=1)] = 10
     drain_seconds: Annotated[float, Field(ge=0, le=1e6)] = 15
+    upload_seconds: Duration = 3600
+    stall_seconds: Duration = 30
 
     max_upload_bytes: PositiveInt = 2 << 30
     max_json_bytes: PositiveInt = 64 << 20
@@ -56,21 +106,14 @@ class Settings(BaseSettings):
     def file_limits(self) -> Limits:
         return Limits(self.max_upload_bytes, self.max_rows, self.max_columns)
 
-    @field_validator("api_keys", mode="before")
+    @field_validator("former_keys")
     @classmethod
-    def _split_keys(cls, keys: Any) -> Any:
-        return (
-            [key.strip() for key in keys.split(",") if key.strip()] if type(keys) is str else keys
-        )
+    def _check_successors(cls, former: tuple[SecretStr, ...], known: ValidationInfo) -> Any:
+        if len(former) > len(known.data.get("api_keys", ())):
+            raise ValueError("Each needs a successor at the same place in UNBRAID_API_KEYS")
+        return former
 
     @field_validator("log_level", mode="before")
     @classmethod
     def _lower_case(cls, level: str) -> str:
         return level.lower()
-
-    @field_validator("redis_url")
-    @classmethod
-    def _check_scheme(cls, url: SecretStr) -> SecretStr:
-        if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("It must start with redis://, rediss:// or unix://")
-        return url

@@ -1,33 +1,28 @@
-"""The connection to Redis, the script that changes it, and its upkeep."""
+"""The store in Redis: the script that changes it, its room, and its upkeep."""
 
 import json
 import logging
-import time
-from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
-from redis import AuthenticationError, Redis, RedisError
-from redis.backoff import NoBackoff
+from redis import Redis, RedisError
 from redis.client import Pipeline
-from redis.retry import Retry
 
+from unbraid.jobs.broker import Waker
+from unbraid.jobs.connection import connection_pool, key
+from unbraid.jobs.disk import Disk
 from unbraid.jobs.logs import log
+from unbraid.jobs.outages import LASTING, diagnose
 from unbraid.jobs.problems import Refusal, problem
 from unbraid.jobs.settings import Settings, SetupError
 
 SWEEP_SECONDS = 1.0
 
-Result = TypeVar("Result")
-
-_PARTS = ("common", "datasets", "jobs", "attempts", "upkeep")
+_USABLE_SHARE = 0.9  # Of Redis's maxmemory. The rest is for its buffers and for accepted work.
+_PARTS = ("common", "datasets", "queues", "jobs", "attempts", "upkeep")
 _SCRIPT = "\n".join((files(__package__) / "lua" / f"{part}.lua").read_text() for part in _PARTS)
-
-
-def key(*parts: str) -> str:
-    return ":".join(("unbraid", *parts))
 
 
 def milliseconds(seconds: float) -> int:
@@ -56,17 +51,11 @@ class Census(BaseModel):
 class Store:
     """Raises `RedisError` if Redis takes more than `patience` seconds over a command."""
 
-    def __init__(self, settings: Settings, patience: float = 30) -> None:
+    def __init__(self, settings: Settings, patience: float = 10) -> None:
         self.settings = settings
-        self.redis: Any = Redis.from_url(
-            settings.redis_url.get_secret_value(),
-            socket_timeout=patience,
-            socket_connect_timeout=patience,
-            retry=Retry(NoBackoff(), 0),
-            max_connections=1000,
-            protocol=2,
-        )
+        self.redis: Any = Redis(connection_pool=connection_pool(settings, patience))
         self._script = self.redis.register_script(_SCRIPT)
+        self._waker = Waker(settings, patience)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Passed to another process, it becomes that process's own connection."""
@@ -77,51 +66,70 @@ class Store:
     ) -> Any:
         """Run one operation of the script, in one transaction with the commands in `after`."""
         given = {name: value for name, value in arguments.items() if value is not None}
-        answer = self._script(args=[operation, json.dumps(given), result], client=after)
-        if after is not None:
-            answer = after.execute()[-1]
+        reply = self._script(args=[operation, json.dumps(given), result], client=after)
+        must_wake, answer = reply if after is None else after.execute()[-1]
+        if must_wake:
+            self._waker.wake_a_worker()
         if answer and answer[0] == b"refused":
             raise Refusal(answer[1].decode())
         return answer and answer[1]
 
-    @staticmethod
-    def persist(action: Callable[[], Result]) -> Result:
-        """Repeat `action` until Redis is there to answer it."""
-        while True:
-            try:
-                return action()
-            except RedisError:
-                time.sleep(0.25)
-
     def sweep(self) -> None:
         """Recover the jobs of dead workers, replace lost messages, and delete what has expired."""
         crashed = problem("worker_lost").model_dump_json()
-        for job_id in self.apply("sweep", crashed=crashed):
+        try:
+            lapsed = self.apply("sweep", crashed=crashed)
+        except RedisError:  # Each idle connection would otherwise fail a request of its own.
+            self.redis.connection_pool.disconnect(inuse_connections=False)
+            raise
+        for job_id in lapsed:
             log("lease lapsed", logging.WARNING, job_id=job_id.decode())
+
+    def reclaim_disk(self) -> None:
+        """Have Redis rewrite its log without what was deleted, if that is worth it and fits."""
+        if folder := self.settings.redis_folder:
+            state = self.redis.info("memory", "persistence")
+            is_idle = not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"])
+            sizes = state.get("aof_current_size", 0), _used(state)
+            if is_idle and Disk.of(folder).calls_for_rewrite(*sizes) and self.apply("may_rewrite"):
+                self.redis.bgrewriteaof()
 
     def census(self) -> Census:
         return Census.model_validate(as_fields(self.apply("census")))
 
-    def require_usable(self) -> None:
-        memory = self.redis.info("memory")
+    def require_room(self, size: int = 0) -> None:
+        """Refuse unless Redis can keep `size` more bytes, beside the results still to come."""
+        reads = self.redis.pipeline(transaction=False).info("memory").hvals(key("reserved"))
+        memory, reserved = reads.execute()
         if memory["maxmemory_policy"] != "noeviction":
             raise Refusal("store_may_evict")
-        if 0 < memory["maxmemory"] <= memory["used_memory"] - memory["mem_not_counted_for_evict"]:
+        size += sum(map(int, reserved))
+        if 0 < _USABLE_SHARE * memory["maxmemory"] < _used(memory) + size:
             raise Refusal("store_full")
+        if folder := self.settings.redis_folder:  # A rewrite of the log takes a second copy of all.
+            Disk.of(folder).require_room(_used(memory) + 2 * size)
 
     def check_at_start(self) -> None:
-        """Refuse a Redis that may evict. One that is down is checked at each write instead."""
+        """Refuse a Redis that is set up wrongly. One that is down is checked as it is used."""
         try:
-            if self.redis.info("memory")["maxmemory_policy"] != "noeviction":
-                raise SetupError(str(Refusal("store_may_evict")))
-            if not self.redis.info("persistence")["aof_enabled"]:
-                log("Redis has appendonly off, and will lose jobs if it stops", logging.WARNING)
-        except AuthenticationError:
-            raise SetupError("Redis refuses the password in UNBRAID_REDIS_URL.") from None
+            state = self.redis.info("memory", "persistence")
+            self.sweep()
         except RedisError as error:
-            log("Redis is not answering yet", logging.WARNING, error=type(error).__name__)
+            if (refusal := diagnose(error)).problem.code in LASTING:
+                raise SetupError(str(refusal)) from None
+            return
+        if state["maxmemory_policy"] != "noeviction":
+            raise SetupError(str(Refusal("store_may_evict")))
+        if not state["aof_enabled"]:
+            log("Redis has appendonly off, and will lose jobs if it stops", logging.WARNING)
+        if not state["maxmemory"]:
+            log("Redis has no maxmemory, and will be killed if it fills up", logging.WARNING)
 
 
 @cache
 def process_store(settings: Settings) -> Store:
     return Store(settings)
+
+
+def _used(memory: dict[str, Any]) -> int:
+    return int(memory["used_memory"] - memory["mem_not_counted_for_evict"])

@@ -1,16 +1,9 @@
 """The socket that the API listens on."""
 
 import socket
-from ipaddress import ip_address
 
 from unbraid.jobs.settings import Settings, SetupError
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+from unbraid.loopback import is_loopback
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:

@@ -17,7 +17,7 @@ from unbraid.jobs.logs import configure_logs
 from unbraid.jobs.settings import Settings, SetupError
 from unbraid.serve.address import listen
 from unbraid.serve.child import Child, try_lock
-from unbraid.serve.private_redis import find_redis, redis_command
+from unbraid.serve.private_redis import PrivateRedis, find_redis, redis_command
 
 _TICK_SECONDS = 0.05
 _LONGEST_SOCKET_PATH = 100
@@ -33,17 +33,20 @@ def serve(host: str, port: int, data_dir: Path, workers: int | None) -> None:
         configure_logs(settings.log_level)
         environment = os.environ | {
             "UNBRAID_REDIS_URL": redis_url,
+            "UNBRAID_REDIS_SENTINELS": "",
+            "UNBRAID_REDIS_FOLDER": str(data_dir),
             "UNBRAID_WORKERS": str(settings.workers),
             "TMPDIR": str(run),
         }
         unbraid = [sys.executable, "-P", "-m", "unbraid"]
-        redis = Child("redis", redis_command(program, data_dir, path), run, environment)
+        command = redis_command(program, data_dir, path, settings.redis_memory_bytes)
+        redis = PrivateRedis(command, run, environment)
         worker = Child("worker", [*unbraid, "worker"], run, environment)
         api = Child("api", [*unbraid, "api"], run, environment)
         for child in (api, worker, redis):
             child.end_leftovers()
-        for unfinished_upload in run.glob("unbraid-*"):
-            unfinished_upload.unlink()
+        if not redis.has_disk():
+            raise SetupError(f"The disk that holds {data_dir} is full. Free some of it.")
         with listen(host, port, settings) as probe:
             address = probe.getsockname()[:2]
         api.command += ["--host", host, "--port", str(address[1])]

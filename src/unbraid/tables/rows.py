@@ -33,12 +33,19 @@ class RowOptions(Options):
 
 
 def row_output(
-    fit: RegressionFit | MixtureFit, table: pa.Table, arrays: Columns, options: RowOptions
+    fit: RegressionFit | MixtureFit,
+    own: pa.RecordBatchReader,
+    arrays: Columns,
+    options: RowOptions,
+    start: int,
 ) -> pa.RecordBatchReader:
-    """`arrays` holds x, y, group and label, as far as they are known, for the rows of `table`."""
+    """`arrays` holds x, y, group and label, as far as they are known.
+
+    `own` gives blocks of the same rows' cells, from row `start` on.
+    """
     if isinstance(fit, MixtureFit) and "x" in arrays:
         raise InputError("invalid_option", "A mixture has no x.", "Give y alone.", field="x")
-    blocks = _blocks(fit, table, _checked(arrays), options)
+    blocks = _blocks(fit, own, _checked(arrays), options, start)
     first = next(blocks)
     return pa.RecordBatchReader.from_batches(first.schema, chain([first], blocks))
 
@@ -55,13 +62,18 @@ def _checked(arrays: Columns) -> Columns:
 
 
 def _blocks(
-    fit: RegressionFit | MixtureFit, table: pa.Table, arrays: Columns, options: RowOptions
+    fit: RegressionFit | MixtureFit,
+    own: pa.RecordBatchReader,
+    arrays: Columns,
+    options: RowOptions,
+    start: int,
 ) -> Iterator[pa.RecordBatch]:
     # The rows of a group inform each other, so with groups or labels all are judged at once.
     is_joint = "y" in arrays and bool(arrays.keys() & {"group", "label"})
     whole = fit.posterior(**arrays) if is_joint else None
-    for start in range(0, max(table.num_rows, 1), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
+    first = next(iter(own), pa.RecordBatch.from_pylist([], own.schema))
+    for cells in chain([first], own):
+        rows = slice(start, start := start + len(cells))
         block = {role: arrays[role][rows] for role in "xy" if role in arrays}
         added: dict[str, pa.Array] = {}
         if whole:
@@ -72,9 +84,8 @@ def _blocks(
             added |= _curves(fit, block["x"], options)
         else:
             added |= _groups(fit, block["y"], options)
-        own = [cells.combine_chunks() for cells in table.slice(start, BLOCK_ROWS).columns]
-        names = _beside(table.column_names, list(added))
-        yield pa.record_batch([*own, *added.values()], names)
+        names = _beside(own.schema.names, list(added))
+        yield pa.record_batch([*cells.columns, *added.values()], names)
 
 
 def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[str, pa.Array]:

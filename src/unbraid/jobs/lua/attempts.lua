@@ -1,12 +1,15 @@
 -- What workers do. An attempt may write only while it is its job's current one.
 
-local function large_jobs_on(worker)
+local SMALL_JOB_MS = 3000
+
+-- A worker has one process more than a.large_slots, kept for small jobs.
+local function has_large_slot(worker, a)
   local count = 0
   for _, id in ipairs(call('ZRANGE', key('leases'), 0, -1)) do
     local job = call('HMGET', key('job', id), 'worker', 'size')
     if job[1] == worker and job[2] == 'large' then count = count + 1 end
   end
-  return count
+  return count < a.large_slots
 end
 
 local function current(a)
@@ -14,17 +17,10 @@ local function current(a)
   if job.status == 'running' and tonumber(job.attempts) == a.attempt then return job end
 end
 
--- Start the oldest job. A worker has one process more than a.large_slots, kept for small jobs.
 function operations.claim(a)
-  allow_when_full()
   if call('EXISTS', key('draining', a.worker)) == 1 then return wake_a_worker() end
-  local first = call('ZRANGE', key('queue', 'small'), 0, 0, 'WITHSCORES')
-  local large = call('ZRANGE', key('queue', 'large'), 0, 0, 'WITHSCORES')
-  local large_is_older = large[1] and (not first[1] or tonumber(large[2]) < tonumber(first[2]))
-  if large_is_older and large_jobs_on(a.worker) < a.large_slots then first = large end
-  if not first[1] then return nil end
-
-  local job = read('job', first[1])
+  local job = has_large_slot(a.worker, a) and next_in_turn('large') or next_in_turn('small')
+  if not job then return nil end
   enter_status(job, 'running', {attempts = job.attempts + 1, worker = a.worker, started_at = now})
   call('ZADD', key('leases'), now + a.lease_ms, job.id)
   wake_a_worker()
@@ -33,20 +29,28 @@ end
 
 -- Report progress and extend the lease. Answers nil if the attempt must stop.
 function operations.renew(a)
-  allow_when_full()
   local job = current(a)
   if not job then return nil end
   if now > job.started_at + job.time_limit_ms then
     return conclude(job, 'failed', {error = a.overtime})
   end
   if now > tonumber(call('GET', key('draining', job.worker)) or now) then return enqueue(job) end
-  write('job', job.id, {stage = a.stage, progress = a.progress})
+  if job.size == 'small' and now > job.started_at + SMALL_JOB_MS then
+    -- It has proved large. With no slot for that, it gives way as soon as another owner waits.
+    if has_large_slot(job.worker, a) then
+      job.size = 'large'
+    elseif others_wait('small', job.owner) then
+      job.size = 'large'
+      write('job', job.id, {size = job.size})
+      return enqueue(job)
+    end
+  end
+  write('job', job.id, {stage = a.stage, progress = a.progress, size = job.size})
   call('ZADD', key('leases'), now + a.lease_ms, job.id)
   return {'ok', true}
 end
 
 function operations.finish(a, result)
-  allow_when_full()
   local job = current(a)
   if not job then return nil end
   if a.error then
@@ -54,22 +58,27 @@ function operations.finish(a, result)
   else
     call('SET', key('result', job.id), result)
     call('HINCRBY', key('stored'), job.owner, #result)
-    conclude(job, 'succeeded', {progress = 1, bytes = job.bytes + #result})
+    conclude(job, 'succeeded', {progress = 1, bytes = job.bytes + #result, fit_format = a.fit_format})
   end
   call('HINCRBY', key('totals'), 'run_ms', now - job.started_at)
   return {'ok', true}
 end
 
+-- From each of a worker's pool processes, to show that it is not frozen.
+function operations.pulse(a)
+  call('SET', key('pulse', a.worker), 1, 'PX', a.alive_ms)
+end
+
+-- From a worker's main process. The worker counts as alive while its last pulse does.
 function operations.heartbeat(a)
-  allow_when_full()
-  if call('EXISTS', key('draining', a.worker)) == 0 then
-    call('ZADD', key('workers'), now + a.alive_ms, a.worker)
+  local left = call('PTTL', key('pulse', a.worker))
+  if left > 0 and call('EXISTS', key('draining', a.worker)) == 0 then
+    call('ZADD', key('workers'), now + left, a.worker)
   end
 end
 
 -- The worker takes no more jobs, and hands back those still running after a.grace_ms.
 function operations.drain(a)
-  allow_when_full()
   call('SET', key('draining', a.worker), now + a.grace_ms, 'NX', 'PX', a.grace_ms + 600000)
   call('ZREM', key('workers'), a.worker)
 end

@@ -1,8 +1,18 @@
+#!lua flags=allow-oom
 -- Every change to the store is one call of this script, so it is atomic.
 -- ARGV holds the operation's name, its arguments as JSON, and a result to store, if any.
+-- It also runs in a full Redis: accepted work must go on, and deleting is the way out.
 -- docs/operations.md lists the keys.
 
-local call = redis.call
+-- As redis.call, but a missing right has the code that it has outside a script.
+local function call(command, ...)
+  local answer = redis.pcall(command, ...)
+  if type(answer) ~= 'table' or not answer.err then return answer end
+  if redis.acl_check_cmd(command, ...) then error(answer) end
+  error(redis.error_reply('NOPERM the user may not run ' .. command .. ' on what it needs'))
+end
+
+local must_wake = false
 local operations = {}
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000) -- Redis's clock is the only one.
@@ -29,12 +39,6 @@ local function reply(kind, id)
   return {'ok', call('HGETALL', key(kind, id))}
 end
 
--- A full Redis refuses a script at its first write, unless that write is a deletion.
--- Work that was accepted must go on, and deleting is the way out of being full.
-local function allow_when_full()
-  call('DEL', key('nothing'))
-end
-
 local function expire_at(kind, id, moment)
   write(kind, id, {expires_at = moment})
   call('ZADD', key('expiry', kind), moment, id)
@@ -48,24 +52,28 @@ function operations.repeated(a)
   return reply(a.kind, id)
 end
 
--- The refusal of a.bytes more bytes, or nil if there is room.
+-- The refusal of a.bytes more bytes, or nil if the owner has room beside its results to come.
 function operations.no_room(a)
-  if not string.find(call('INFO', 'memory'), 'maxmemory_policy:noeviction') then
-    return refuse('store_may_evict')
+  local left = a.max_stored_bytes - (call('HGET', key('stored'), a.owner) or 0) - a.bytes
+  left = left - (a.record and a.record.reserved or 0)
+  if left < 0 then return refuse('too_many_stored_bytes') end
+  if left < tonumber(call('HGET', key('reserved'), a.owner) or 0) then
+    return refuse('too_many_results_due')
   end
-  local stored = tonumber(call('HGET', key('stored'), a.owner) or 0)
-  if stored + a.bytes > a.max_stored_bytes then return refuse('too_many_stored_bytes') end
+end
+
+-- Remove staged columns, unless their record was made after all.
+function operations.discard(a)
+  if call('EXISTS', key(a.kind, a.id)) == 0 then call('UNLINK', key('columns', a.id)) end
 end
 
 -- Make a record from a.record and its staged columns, unless `objection` has a reason not to.
 local function create(a, objection, on_created)
+  local is_whole = call('HLEN', key('columns', a.id)) == a.pieces -- Or Redis lost some.
   local answer = operations.repeated(a) or objection(a) or operations.no_room(a)
-  if answer then
-    call('UNLINK', key('columns', a.id))
-    return answer
-  end
-  if a.pieces and call('HLEN', key('columns', a.id)) ~= a.pieces then
-    return refuse('store_unavailable') -- Redis lost some while they were staged.
+  if answer or not is_whole then
+    operations.discard(a)
+    return answer or refuse('store_unavailable')
   end
   local number = call('INCR', key('sequence'))
   write(a.kind, a.id, a.record)

@@ -15,7 +15,6 @@ function operations.add_dataset(a)
 end
 
 function operations.delete_dataset(a)
-  allow_when_full()
   local dataset = read('dataset', a.id)
   if dataset.owner ~= a.owner then return refuse('dataset_not_found') end
   if in_use(a.id) then return refuse('dataset_in_use') end

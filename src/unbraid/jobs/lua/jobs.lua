@@ -1,26 +1,10 @@
 -- A job's life: queued, running under a lease, ended. The record is the truth.
--- A Celery message carries nothing: it wakes a worker process, which claims the next job.
--- So losing or repeating one does no harm, and it is sent in the same step as the change.
 
 local MAX_CRASHES = 3
 
--- Celery's message protocol, version 2, as its Redis transport stores it.
-local function wake_a_worker()
-  local queued = call('EXISTS', key('queue', 'small'), key('queue', 'large')) > 0
-  if not queued or call('EXISTS', key('celery')) == 1 then return end
-  local id = 'wake-' .. call('INCR', key('sequence'))
-  call('LPUSH', key('celery'), cjson.encode({
-    body = '[[], {}, {}]',
-    ['content-type'] = 'application/json',
-    ['content-encoding'] = 'utf-8',
-    headers = {task = 'unbraid.run_next_job', id = id},
-    properties = {delivery_tag = id, delivery_info = {exchange = '', routing_key = key('celery')}},
-  }))
-end
-
 local function leave_status(job)
   call('ZREM', key('list', 'job', job.owner, job.status), job.id)
-  call('ZREM', key('queue', job.size), job.id)
+  leave_queue(job.size, job.owner, job.id)
   call('ZREM', key('leases'), job.id)
   call('HDEL', key('job', job.id), 'stage')
 end
@@ -34,7 +18,7 @@ end
 
 local function enqueue(job)
   enter_status(job, 'queued', {progress = 0})
-  call('ZADD', key('queue', job.size), job.number, job.id) -- A retry keeps its place.
+  join_queue(job)
   wake_a_worker()
 end
 
@@ -46,6 +30,7 @@ local function conclude(job, status, fields)
     call('SREM', key('users', job.dataset), job.id)
     keep_dataset_until(job.dataset, now + job.retention_ms)
   end
+  call('HINCRBY', key('reserved'), job.owner, 0 - (job.reserved or 0))
   call('HINCRBY', key('totals'), status, 1)
   call('PUBLISH', key('ended'), job.id)
   wake_a_worker()
@@ -71,19 +56,18 @@ function operations.submit(a)
   end
   return create(a, objection, function(job)
     if job.dataset then call('SADD', key('users', job.dataset), job.id) end
+    call('HINCRBY', key('reserved'), job.owner, job.reserved)
     enqueue(job)
   end)
 end
 
 function operations.cancel(a)
-  allow_when_full()
   local job = read('job', a.id)
   if job.owner ~= a.owner then return refuse('job_not_found') end
   cancel(job)
 end
 
 function operations.delete_job(a)
-  allow_when_full()
   local job = read('job', a.id)
   if job.owner ~= a.owner then return refuse('job_not_found') end
   cancel(job)

@@ -40,11 +40,16 @@ local function expire_records()
 end
 
 function operations.sweep(a)
-  allow_when_full()
+  migrate_queues()
   local lapsed = recover_jobs(a)
   expire_records()
   wake_a_worker()
   return {'ok', lapsed}
+end
+
+-- True for only one of the processes that ask at about the same time.
+function operations.may_rewrite()
+  return {'ok', call('SET', key('rewriting'), 1, 'NX', 'PX', SWEEP_GAP_MS)}
 end
 
 function operations.census()
@@ -52,7 +57,7 @@ function operations.census()
   local stored = 0
   for _, bytes in ipairs(call('HVALS', key('stored'))) do stored = stored + bytes end
   for name, value in pairs({
-    queued = call('ZCARD', key('queue', 'small')) + call('ZCARD', key('queue', 'large')),
+    queued = count_queued(),
     running = call('ZCARD', key('leases')),
     workers = call('ZCOUNT', key('workers'), now, '+inf'),
     stored_bytes = stored,
@@ -63,4 +68,5 @@ function operations.census()
   return {'ok', figures}
 end
 
-return operations[ARGV[1]](cjson.decode(ARGV[2]), ARGV[3])
+local answer = operations[ARGV[1]](cjson.decode(ARGV[2]), ARGV[3])
+return {must_wake, answer or false}

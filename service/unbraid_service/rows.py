@@ -1,0 +1,126 @@
+"""Rows and predictions, made a block at a time. Memory follows the block, not the dataset."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import to_json
+
+from unbraid import requests, tables
+from unbraid.jobs.account import Account
+from unbraid.jobs.columns import StoredTable, open_table
+from unbraid.jobs.records import JobRecord
+from unbraid.requests import PredictRequest
+from unbraid.results import from_json
+from unbraid.tables.rows import RowOptions
+from unbraid_service.bodies import Body, content
+from unbraid_service.helpers import weigh
+from unbraid_service.parsing import parse_prediction
+from unbraid_service.work import inline_table
+
+MAX_PAGE_CELLS = 5_000_000
+MAX_PAGE_TEXT = 32 << 20
+
+_BLOCK_CELLS = 1 << 20
+_BLOCK_TEXT = 4 << 20
+_ALL = 1 << 62
+
+
+def as_csv(account: Account, job: JobRecord, body: Body) -> Iterator[bytes]:
+    return tables.to_csv(_output(account, job, body, 0, _ALL)[1])
+
+
+def as_page(
+    account: Account, job: JobRecord, body: Body, offset: int, limit: int
+) -> Iterator[bytes]:
+    """The JSON of `wire.RowPage`, a column at a time."""
+    total, blocks = _output(account, job, body, offset, offset + limit)
+    room, text = MAX_PAGE_CELLS // len(blocks.schema), 0
+    kept: list[pa.RecordBatch] = []
+    for block in blocks:
+        if kept and (text + _text_bytes(block) > MAX_PAGE_TEXT):
+            break
+        kept.append(block[:room])
+        room, text = room - len(kept[-1]), text + _text_bytes(block)
+        if not room:
+            break
+    page = pa.Table.from_batches(kept, blocks.schema)
+    following = offset + len(page) if offset + len(page) < total else None
+    yield b'{"total":%d,"offset":%d,"columns":{' % (total, offset)
+    for place in range(page.num_columns):
+        yield b"," * bool(place) + to_json(tables.to_lists(page.select([place])))[1:-1]
+    yield b'},"next_offset":%s}' % to_json(following)
+
+
+def _output(
+    account: Account, job: JobRecord, body: Body, start: int, stop: int
+) -> tuple[int, pa.RecordBatchReader]:
+    """How many rows there are in all, and the output for those from `start` to `stop`."""
+    request, source, total = _source(account, job, body)
+    fit = from_json(job.result)
+    roles = request.completed(fit, source.names).columns(source.names).values()
+    # The rows of a group inform each other, so with groups a page depends on all the rows.
+    first, last = (0, total) if request.group else (min(start, total), min(stop, total))
+    name_cells = max(len(name or "") for name in fit.names) // 8
+    width = len(source.names) + fit.n_components * (5 + len(request.quantiles)) + 5 + name_cells
+    weigh(source.size(first, last) + 8 * width * (last - first))
+    parts = source.blocks(source.names, start, stop)
+    head = next(parts)
+    blocks = _small_blocks(chain([head], parts), max(_BLOCK_CELLS // width, 1))
+    own = pa.RecordBatchReader.from_batches(head.schema, blocks)
+    columns = source.read(roles, first, last)
+    return total, requests.predict(fit, request, columns, own, min(start, total) - first)
+
+
+def _source(
+    account: Account, job: JobRecord, body: Body
+) -> tuple[PredictRequest, StoredTable, int]:
+    """The request in `body`, its rows and their number. They are the job's own if it names none."""
+    request = parse_prediction(content(body), account.store.settings)
+    if request.dataset is not None:
+        total = account.dataset(request.dataset).rows  # Refuses one that is not the caller's.
+    elif request.sources:
+        table = inline_table(account, request)
+        return request, _Inline(table), len(table)
+    else:
+        options, total = request.model_dump(include=set(RowOptions.model_fields)), job.rows
+        request = requests.training_rows(job.request, **options)
+    return request, open_table(account.store, str(request.dataset)), total
+
+
+class _Inline(StoredTable):
+    def __init__(self, table: pa.Table) -> None:
+        self._table, self.names = table, table.column_names
+
+    def size(self, start: int, stop: int) -> int:
+        return int(self._table.nbytes)
+
+    def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
+        yield self._table.select(list(dict.fromkeys(names)))[start:stop]
+
+
+def _small_blocks(parts: Iterable[pa.Table], most_rows: int) -> Iterator[pa.RecordBatch]:
+    text = 0
+    for block in (batch for part in parts for batch in part.to_batches(most_rows)):
+        weigh(text := text + _text_bytes(block))
+        yield from _halved(block)
+
+
+def _halved(block: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    if _text_bytes(block) > _BLOCK_TEXT and (middle := len(block) // 2):
+        yield from chain(_halved(block[:middle]), _halved(block[middle:]))
+    else:
+        yield block
+
+
+def _text_bytes(block: pa.RecordBatch) -> int:
+    """Once it is written out: a dictionary stores a text once, however many rows repeat it."""
+    size = 0
+    for cells in block.columns:
+        is_coded = pa.types.is_dictionary(cells.type)
+        texts = cells.dictionary if is_coded else cells
+        if texts.type in (pa.string(), pa.large_string()):
+            lengths = pc.binary_length(texts)
+            size += pc.sum(lengths.take(cells.indices) if is_coded else lengths).as_py() or 0
+    return size
