@@ -103,9 +103,9 @@ def _tables(
 
 
 def _settings(estimate: GroupEstimate, problem: Problem, options: MixtureOptions) -> Settings:
-    centre, scale = problem.cells.centre, problem.cells.scale
+    scale = problem.cells.scale
     if estimate.tuning:
-        settings = estimate.tuning.report(centre, scale, problem.resolution)
+        settings = Settings(**vars(estimate.tuning), resolution=problem.resolution)
     else:
         finest = scale * min(component.sigmas.min() for component in estimate.components)
         settings = Settings(sigma=options.sigma or finest, resolution=problem.resolution)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from unbraid.arrays import Array, Indices
 from unbraid.core.mixture.shapes import Shape
-from unbraid.core.paper.tuning import Tuning
+from unbraid.paper.mixture import Tuning
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Candidate, Convergence
 

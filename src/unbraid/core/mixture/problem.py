@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from unbraid.core.by_paper import candidates, densities
 from unbraid.core.density import Histogram
 from unbraid.core.mixture.cells import Cells, PointMasses
 from unbraid.core.mixture.estimate import GroupEstimate
@@ -16,12 +17,11 @@ from unbraid.core.mixture.scoring import maximise
 from unbraid.core.mixture.simplify import haze
 from unbraid.core.mixture.ties import Ties
 from unbraid.core.mixture.units import Units
-from unbraid.core.paper import estimate_mixture
-from unbraid.core.paper.tuning import Tuning
+from unbraid.core.progress import silent
 from unbraid.core.sample import Sample
 from unbraid.core.screening import Screened
-from unbraid.core.valleys import count_supported, rank_counts
 from unbraid.options import MixtureOptions
+from unbraid.paper import estimate_mixture
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Convergence
 
@@ -36,7 +36,8 @@ class Problem:
     floor: float  # The least σ.
     points: PointMasses | None = None
     units: Units | None = None
-    tuning: Tuning | None = None  # Set for the paper's method.
+    paper: MixtureOptions | None = None  # Set for the paper's method.
+    column: Screened | None = None  # Its rows; a resample has only the histogram.
 
     @classmethod
     def of(cls, sample: Sample, column: Screened, options: MixtureOptions) -> Self:
@@ -45,8 +46,7 @@ class Problem:
         cells = Cells.of(column, 9 if by_paper else 7, ties.points)
         floor = max(ties.resolution / 2, 0.7 * ties.heaping) / cells.scale + _FINEST
         if by_paper:
-            tuning = Tuning.given(options, cells.centre, cells.scale)
-            return cls(cells, cells.histogram, ties.resolution, floor, tuning=tuning)
+            return cls(cells, cells.histogram, ties.resolution, floor, paper=options, column=column)
         if options.sigma:
             floor = max(options.sigma / cells.scale, _FINEST)
         known = sample.group is not None or sample.label is not None
@@ -62,8 +62,8 @@ class Problem:
         return replace(problem, units=Units.of(inside, cells, points.means))
 
     def estimate(self, count: int | None, tick: Callable[[], None]) -> GroupEstimate:
-        if self.tuning is not None:
-            return self._by_paper(count, self.tuning)
+        if self.paper is not None:
+            return self._by_paper(self.paper)
         if self.units is not None:
             return self._unrounded(
                 estimate_with_units(self.histogram, self.units, self.floor, count, tick)
@@ -73,7 +73,10 @@ class Problem:
     def refit(self, start: GroupEstimate) -> GroupEstimate:
         """The estimate with the settings, or from the shapes, of `start`."""
         if start.tuning is not None:
-            return self._by_paper(len(start.weights), start.tuning)
+            count = len(start.weights)
+            return self._by_paper(
+                MixtureOptions(n_components=count, method="minimum_distance", **vars(start.tuning))
+            )
         if self.units is not None:
             return self._unrounded(refit_with_units(self.histogram, self.units, start))
         strays = start.strays / np.ptp(self.histogram.means) + haze(self.histogram)
@@ -85,18 +88,25 @@ class Problem:
         counts = self.histogram.counts if self.units is None else self.units.repeats
         drawn = rng.multinomial(max(round(counts.sum()), 1), counts / counts.sum()).astype(float)
         if self.units is None:
-            return replace(self, histogram=replace(self.histogram, counts=drawn + 1e-9))
+            return replace(
+                self, histogram=replace(self.histogram, counts=drawn + 1e-9), column=None
+            )
         histogram = replace(self.histogram, counts=drawn @ self.units.rows + 1e-9)
         return replace(self, histogram=histogram, units=replace(self.units, repeats=drawn))
 
-    def _by_paper(self, count: int | None, tuning: Tuning) -> GroupEstimate:
-        found = estimate_mixture(self.histogram, self.floor, count, tuning)
+    def _by_paper(self, options: MixtureOptions) -> GroupEstimate:
+        centre, scale, column = self.cells.centre, self.cells.scale, self.column
+        y = column.values if column else centre + scale * self.histogram.means
+        running = column.cumulative if column else np.r_[0, self.histogram.counts.cumsum()]
+        counts = None if running is None else np.diff(running)
+        found = estimate_mixture(y, counts, 2 * scale * (self.floor - _FINEST), options, silent)
+        components = densities(found.components, found.tuning.sigma)
         return GroupEstimate(
             found.weights,
-            found.components,
+            [component.transformed(-centre / scale, 1 / scale) for component in components],
             Convergence(converged=True, iterations=1, residual=0),  # A linear programme.
-            supported=count_supported(found.valleys),
-            candidates=rank_counts(found.valleys),
+            supported=found.supported,
+            candidates=candidates(found.scores),
             tuning=found.tuning,
         )
 
