@@ -8,9 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import TypeAdapter, ValidationError
 
 import unbraid
-from unbraid import InputError, read_table
+from unbraid import InputError, read_table, requests
 from unbraid.requests import FitRequest, PredictRequest, check, predict, run, training_rows
-from unbraid.tables import rows
 
 request = TypeAdapter(FitRequest).validate_python
 CURVES = {"model": "regression", "dataset": "d", "x": "dose", "y": "Body Mass", "n_components": 2}
@@ -99,7 +98,7 @@ def test_arrays_and_names_do_not_mix():
 
 
 def test_row_output_lines_up_with_the_file_across_blocks(frame, table, fit, monkeypatch):
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 100)
+    monkeypatch.setattr(requests, "BLOCK_ROWS", 100)
     out = predict(fit, PredictRequest(dataset="d", quantiles=[0.9]), table).read_all().to_pandas()
     x, y = frame["dose"], frame["Body Mass"]
     assert_array_equal(out["dose"], x)
@@ -121,7 +120,7 @@ def test_row_output_lines_up_with_the_file_across_blocks(frame, table, fit, monk
 
 
 def test_training_rows_use_their_groups_and_labels(table, monkeypatch):
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
+    monkeypatch.setattr(requests, "BLOCK_ROWS", 50)
     known = request(CURVES | {"group": "child", "label": "kind", "sample_weight": "count"})
     out = predict(run(known, table), training_rows(known), table).read_all().to_pandas().drop(5)
     assert out.groupby("child")["probability_0"].nunique().max() == 1
@@ -145,7 +144,7 @@ def test_a_mixture_assigns_new_values():
 
 
 def test_a_bad_value_in_a_later_block_is_refused_before_any_output(fit, monkeypatch):
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 2)
+    monkeypatch.setattr(requests, "BLOCK_ROWS", 2)
     with pytest.raises(InputError, match="row 4"):
         predict(fit, PredictRequest(dataset="d"), read_table(b"dose\n1\n2\n3\ninf\n"))
 

@@ -27,7 +27,7 @@ def warm_up() -> None:
 
 def warm_up_helper() -> None:
     warm_up()
-    tables.describe(tables.read_table(b"x,y\n0.5,1\n1.5,2\n"))
+    tables.describe(tables.read_cells(b"x,y\n0.5,1\n1.5,2\n"))
 
 
 def add_dataset(
@@ -41,7 +41,7 @@ def add_dataset(
         once = Once(key, digest.hexdigest())
     if first := account.repeated("dataset", once):
         return account.dataset(first)
-    table = tables.read_table(path, options, account.store.settings.file_limits)
+    table = tables.read_cells(path, options, account.store.settings.file_limits)
     return account.add_dataset(table, name, once)
 
 

@@ -17,11 +17,15 @@ from unbraid.errors import InputError
 from unbraid.fitting import fit_mixture, fit_regression
 from unbraid.options import MixtureOptions, RegressionOptions
 from unbraid.results import MixtureFit, RegressionFit
-from unbraid.tables.cells import from_values
-from unbraid.tables.columns import typed
+from unbraid.results.diagnostics import FitWarning
+from unbraid.tables.cells import Grid, from_values
+from unbraid.tables.columns import about
 from unbraid.tables.options import CATEGORIES, ROLES, ReadOptions
-from unbraid.tables.rows import BLOCK_ROWS, RowOptions, row_output
-from unbraid.tables.selection import as_categories, as_values, find_column, require_one_spelling
+from unbraid.tables.rows import RowOptions, row_output
+from unbraid.tables.selection import as_array, find_column, require_filled
+from unbraid.tables.survey import survey
+
+BLOCK_ROWS = 1 << 16
 
 Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
 Data = str | Values
@@ -68,7 +72,7 @@ class DataRequest(BaseModel):
             is_name = role in CATEGORIES and cells.type == pa.string()
             columns[role] = cells.dictionary_encode() if is_name else cells
         require_same_length(**columns)
-        return typed(pa.table(columns), ReadOptions())
+        return survey(Grid(pa.table(columns), "json"), ReadOptions())
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:
@@ -146,7 +150,18 @@ def run(
     with _arrays(request, table) as arrays:
         fit: RegressionFit | MixtureFit = fit_model(**arrays, **options, progress=progress)
     names = request.columns(table.column_names)
-    return fit.model_copy(update={f"{role}_name": names[role] for role in "xy" if role in names})
+    fit = fit.model_copy(update={f"{role}_name": names[role] for role in "xy" if role in names})
+    return with_notes(fit, request, table)
+
+
+def with_notes(
+    fit: RegressionFit | MixtureFit, request: DataRequest, table: pa.Table
+) -> RegressionFit | MixtureFit:
+    """The fit, with what was guessed or left out in reading its columns among its warnings."""
+    notes = about(table, request.columns(table.column_names).values())["notes"]
+    added = [FitWarning(code="reading_note", message=note) for note in notes]
+    kept = [warning for warning in fit.warnings if warning not in added]
+    return fit.model_copy(update={"warnings": kept + added})
 
 
 def predict(
@@ -159,11 +174,14 @@ def predict(
     """Each row of `table`, then what the fit makes of it, computed a block at a time.
 
     Any `InputError` is raised here, before the first block. Pass the result to `tables.to_csv`,
-    or call its `read_all` for a table. With `own`, blocks of all the columns from row `start` on,
-    only those rows come out, and `table` needs only the columns that have a role.
+    or call its `read_all` for a table. With `own`, the cells of the rows from `start` on, only
+    those rows are given, and `table` needs no more than the request's columns.
     """
-    with _arrays(request.completed(fit, table.column_names), table) as arrays:
-        return row_output(fit, own or table.to_reader(BLOCK_ROWS), arrays, request, start)
+    request = request.completed(fit, table.column_names)
+    own = own or table.to_reader(BLOCK_ROWS)
+    fitted = {name for role, name in request.columns(table.column_names).items() if role in "xy"}
+    with _arrays(request, table) as arrays:
+        return row_output(fit, own, arrays, request, start, fitted)
 
 
 def drawn_columns(request: DataRequest, table: pa.Table) -> tuple[list[Any], dict[str, Any]]:
@@ -176,13 +194,11 @@ def drawn_columns(request: DataRequest, table: pa.Table) -> tuple[list[Any], dic
 def _arrays(request: DataRequest, table: pa.Table) -> Iterator[dict[str, Any]]:
     """The array of each role. An `InputError` about a role leaves with its column's name."""
     columns = request.columns(table.column_names)
-    if "label" in columns:
-        require_one_spelling(table, columns["label"], "label")
     try:
-        yield {
-            role: as_categories(table, name) if role in CATEGORIES else as_values(table, name, role)
-            for role, name in columns.items()
-        }
+        if isinstance(request, _FitData):  # A prediction may have no y, or no labels.
+            for role in (role for role in columns if role not in CATEGORIES):
+                require_filled(table, columns[role], role)
+        yield {role: as_array(table, name, role) for role, name in columns.items()}
     except InputError as error:
         if error.column is None and (role := error.field or "") in columns:
             error.column = columns[role]

@@ -10,6 +10,8 @@ from unbraid import InputError, read_table
 from unbraid.tables import ReadOptions, describe, reader
 from unbraid.tables.formats import delimited
 
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.tables.ReadingNote")
+
 CLEAN = "site,x,y\nZürich,1.5,1200.25\nBern,-2.25,30\nGenève,3,4500\n"
 EXPECTED = {"site": ["Zürich", "Bern", "Genève"], "x": [1.5, -2.25, 3], "y": [1200.25, 30, 4500]}
 BODY = CLEAN.partition("\n")[2]
@@ -22,7 +24,7 @@ def read(text, **options):
 
 def column(*cells, **options):
     """A column of these cells beside a plain one, and its summary."""
-    table = read("id\tv\n" + "".join(f"r\t{cell}\n" for cell in cells), **options)
+    table = read("n\tv\n" + "".join(f"1\t{cell}\n" for cell in cells), **options)
     return table["v"].to_pylist(), describe(table).columns[1]
 
 
@@ -51,14 +53,14 @@ FORMS = {
     "units": "site,x,y\n,(m),kg\n" + BODY,
     "total": CLEAN + "Total,2.25,5730.25\n",
     "total and mean": CLEAN + "Total,2.25,5730.25\nMean,0.75,1910\n",
-    "empty rows": CLEAN.replace("\nBern", "\n\n,,\n   \nBern") + ",,\n,,\n",
-    "bare delimiters": CLEAN + ",,\n",
+    "total and source": CLEAN + "Total,2.25,5730.25\nMax,3,4500\n,,\nSource: a book,,\n",
+    "units of any kind": "site,x,y\n,OD600,cfu\n" + BODY,
+    "units below every name": "site,x,y\ntown,mg,mmHg\n" + BODY,
+    "empty rows at the end": CLEAN + "\n   \n" + ",,\n" * 100,
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "trailing delimiter in data": "site,x,y\n" + BODY.replace("\n", ",\n"),
     "stray spaces": CLEAN.replace(",", " , ").replace("Bern", '"Bern"'),
     "space before quotes": CLEAN.replace(",30", ', "30"'),
-    "write.csv": '"","site","x","y"\n"1",Zürich,1.5,1200.25\n"2",Bern,-2.25,30\n"3",Genève,3,4500',
-    "write.table": '"site" "x" "y"\n"1" Zürich 1.5 1200.25\n"2" Bern -2.25 30\n"3" Genève 3 4500',
     "savetxt": "# " + CLEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
 }
@@ -72,7 +74,7 @@ def test_ordinary_forms_read_as_the_clean_file(form):
 def test_paths_streams_and_mapped_files_read_alike(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "_LARGE", 10)
     monkeypatch.setattr(delimited, "_PIECE", 10)
-    for form in ("clean", "utf-16", "gzip", "empty rows", "title"):
+    for form in ("clean", "utf-16", "gzip", "total and source", "title"):
         content = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
         (path := tmp_path / form).write_bytes(content)
         for source in (path, str(path), io.BytesIO(content)):
@@ -83,11 +85,32 @@ def test_a_file_that_packs_unusually_well_is_read_whole():
     assert read(gzip.compress(b"y\n" + b"1\n" * 10_000)).num_rows == 10_000
 
 
+@pytest.mark.parametrize(
+    "text", ['"","y"\n"1",0.5\n"2",1.5\n', '"y"\t"z"\n"1"\t0.5\t1\n"2"\t1.5\t2\n']
+)
+def test_row_names_are_kept_as_an_identifier(text):
+    names, y, *_ = describe(read(text)).columns
+    assert (names.name, names.identifier, y.name, y.identifier) == ("column1", True, "y", False)
+
+
+@pytest.mark.parametrize(
+    "last", ["New York,,", "Max,1,2", "Total,1,2\nBern,1,2", "Mean Street,1,2"]
+)
+def test_a_last_row_of_data_is_not_taken_for_a_footnote(last):
+    assert read(CLEAN + last).num_rows == 4 + last.count("\n")
+
+
+@pytest.mark.parametrize("first", ["a,<0.5,<0.5", "a,ND,ND\nb,ND,1", "a,NA,NA"])
+def test_a_first_row_of_data_is_not_taken_for_names_or_units(first):
+    table = read(f"site,x,y\n{first}\n{BODY}")
+    assert (table.column_names, table["site"][0].as_py()) == (["site", "x", "y"], "a")
+
+
 def test_what_is_left_out_is_noted():
     notes = describe(read("Report\n\n" + FORMS["total"])).notes
     assert notes == [
         "The column names were taken from row 3.",
-        "The row 'Total' at the end was left out.",
+        "Left out below the table: 'Total'.",
     ]
 
 
@@ -99,11 +122,33 @@ def test_a_file_without_a_header_keeps_its_first_row():
 
 
 def test_a_single_column_keeps_its_decimal_commas_and_missing_values():
-    assert read('y\n1,5\n\n2\nNA\n""\n3,25\n').to_pydict() == {"y": [1.5, 2, None, None, 3.25]}
+    assert read('y\n1,5\n\n2\nNA\n""\n3,25\n').to_pydict() == {
+        "y": [1.5, None, 2, None, None, 3.25]
+    }
 
 
-def test_years_can_name_columns():
-    assert read("land,2020,2021\nA,5,6\nB,7,9\n").column_names == ["land", "2020", "2021"]
+def test_one_column_of_decimal_commas_is_told_from_two_of_whole_numbers():
+    sure, unsure = "mass, kg\n8,14\n16,07\n", "mass, kg\n8,1\n16,7\n"
+    assert read(sure).to_pydict() == {"mass, kg": [8.14, 16.07]}
+    assert "one column" in describe(read(sure)).notes[0]
+    for text in (unsure, "8,14\n16,07\n"):
+        with pytest.raises(InputError, match=r"ambiguous.*decimal"):
+            read(text)
+    assert read(unsure, decimal=",").to_pydict() == {"mass, kg": [8.1, 16.7]}
+    assert read(unsure, decimal=".").to_pydict() == {"mass": [8, 16], "kg": [1, 7]}
+    for text in ("x,y\n8,14\n16,17\n", "x, y\n8,120\n16,7\n"):
+        assert read(text).column_names == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    "names", ["2020,2021,2022", "1990,2010,2015", "2020,2010,2000", "400,450,500"]
+)
+def test_years_and_steps_can_name_columns(names):
+    assert read(f"land,{names}\nA,5.5,6,1.5\nB,7.5,9.5,2\n").column_names[1:] == names.split(",")
+
+
+def test_rows_of_years_are_not_taken_for_names():
+    assert read("A,1950,2010\nB,1930,1999\nC,1941,2003\n").num_rows == 3
 
 
 def test_repeated_names_are_all_numbered():
@@ -162,7 +207,13 @@ def test_an_accent_far_down_a_windows_file_is_seen():
         (["12 kg", "3.5 kg"], [12, 3.5]),
         (["1'200.5", "12,34,567.5"], [1200.5, 1234567.5]),
         (["1.234", "5.678"], [1.234, 5.678]),
-        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["007", "7", "NA"], ["007", "7", None]),
+        (["9007199254740993", ""], ["9007199254740993", None]),
+        (["1.1", "1.10"] * 2, ["1.1", "1.10"] * 2),
+        (["1.1", "1.10", "2.5"], [1.1, 1.1, 2.5]),
+        (["DE", "NA", "US"], ["DE", "NA", "US"]),
+        (["1.1999", "1.2001", "1.2010"], [1.1999, 1.2001, 1.201]),
+        (["20230001", "20230101", "20230199"], [20230001, 20230101, 20230199]),
         (["TRUE", "false", ""], [True, False, None]),
         (["None", "low", "NA", "-"], ["None", "low", None, "-"]),
     ],
@@ -187,7 +238,12 @@ def test_spellings_of_values(cells, values):
                 ),
             )
         ],
-        ("2024-01", datetime(2024, 1, 1)),
+        ("20240131", datetime(2024, 1, 31)),
+        ("31012024 06:30", datetime(2024, 1, 31, 6, 30)),
+        *[
+            (cell, datetime(2024, 4, 1))
+            for cell in ("2024-04", "04.2024", "4/2024", "2024M04", "Apr-24", "2024-Q2", "Q2 2024")
+        ],
         ("Sept 2024", datetime(2024, 9, 1)),
         ("1/31/2024 6:30 PM", datetime(2024, 1, 31, 18, 30)),
         ("1/31/2024 12:05 AM", datetime(2024, 1, 31, 0, 5)),
@@ -220,10 +276,49 @@ def test_an_ambiguous_column_names_the_option_that_settles_it(cell, option, read
 def test_the_rest_of_the_file_settles_a_decimal_mark():
     assert read('x,y\n0.5,"1,234"\n')["y"].to_pylist() == [1234]
     assert read("x;y\n0,5;1,234\n")["y"].to_pylist() == [1.234]
-    assert read("x;y\n0,5;1.234\n")["y"].to_pylist() == [1234]
+    thousands = read("x;y\n0,5;1.234\n0,5;950\n")
+    assert thousands["y"].to_pylist() == [1234, 950]
+    assert "read as 1234" in describe(thousands).notes[0]
     assert read("x;y\n0.5;1.234\n")["y"].to_pylist() == [1.234]
     for unsettled in ("x;y\n1;1.234\n", "x\ty\n0,5\t1.234\n", "x;y\n" + "1;2\n" * 300 + "1;1.234"):
         assert "ambiguous" in describe(read(unsettled)).columns[1].problem
+
+
+@pytest.mark.parametrize(
+    ("lat", "other", "mark"), [("50.120", "8,14", "."), ("50,120", "8.14", ",")]
+)
+def test_three_decimals_beside_the_other_mark_are_not_taken_for_thousands(lat, other, mark):
+    text = f"lat;v\n{lat};{other}\n"
+    assert "ambiguous: " in describe(read(text)).columns[0].problem
+    assert read(text, decimal=mark).to_pydict() == {"lat": [50.12], "v": [8.14]}
+
+
+@pytest.mark.parametrize("form", ["%m.%Y", "%-m.%Y", "%Y.%m", "%Y%m", "%Y%m%d", "%b-%y", "%B %y"])
+def test_months_that_could_pass_for_numbers_or_text_are_read_and_noted(form):
+    months = [datetime(1995 + n // 12, 1 + n % 12, 1) for n in range(360)]
+    table = read("month;v\n" + "".join(f"{month:{form}};0,5\n" for month in months))
+    assert table["month"].to_pylist() == months
+    assert "'month'" in describe(table).notes[0]
+
+
+@pytest.mark.parametrize("years", [(1950, 1988), (1925, 1999), (1985, 2024), (2019, 2030)])
+def test_two_digit_years_stay_in_one_run(years):
+    days = [datetime(year, 1, 25) for year in range(years[0], years[1] + 1)]
+    text = "born,v\n" + "".join(f"{day:%m/%d/%y},1\n" for day in days)
+    assert read(text)["born"].to_pylist() == days
+    assert "read as {} to {}".format(*years) in describe(read(text)).notes[0]
+    assert read(text, first_year=years[0] - 100)["born"][0].as_py().year == years[0] - 100
+
+
+def test_days_of_a_month_are_not_taken_for_years():
+    assert "no year" in column(*(f"Jan-{day:02}" for day in range(1, 20)))[1].problem
+
+
+@pytest.mark.parametrize(("name", "step"), [("Visit date", 37), ("t", 7)])
+def test_dates_saved_as_serial_numbers_are_noted(name, step):
+    text = f"{name},pay\n" + "".join(f"{45000 + step * n},{45000 + n * n}\n" for n in range(40))
+    (note,) = describe(read(text)).notes
+    assert note.startswith(f"Column {name!r} was read as numbers")
 
 
 @pytest.mark.parametrize(
@@ -261,8 +356,22 @@ def test_quoted_line_breaks_are_kept():
         ("x,y\n1,2\n1,2\n3,4,5\n", "Line 4 has 3 cells"),
         ("y,note\n" + "1,a\n" * 300 + '2,"open\n3,b\n', "quotation mark"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "a known encoding"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "is a picture"),
+        ('<svg xmlns="x"><path d="M 1,2"/></svg>', "is a picture"),
+        ("<!DOCTYPE html>\n<p>1,2</p>", "not a table"),
+        (bytes(range(256)), "not a table"),
+        (
+            "Dear all,\n\nIn 2020, as agreed, we met and ate.\nIt was good, and so we came back.",
+            "prose",
+        ),
+        ("This is a line of words with no commas.\nAnd here is one more of them.\n", "prose"),
+        (
+            "name,remark\na,It was good and we ate well.\nb,So we all came back for more.",
+            "no numbers",
+        ),
+        (b"name,y\n" + "é,1\n".encode() * 50_000 + b"\xff,2\n", "not text in the encoding"),
     ],
+    ids=lambda value: ascii(value[:20]),
 )
 def test_unreadable_files_are_refused_with_the_cause(content, words):
     with pytest.raises(InputError, match=words):
@@ -271,8 +380,9 @@ def test_unreadable_files_are_refused_with_the_cause(content, words):
 
 def test_a_named_encoding_is_used_or_refused():
     assert read("имя,y\nж,1\n".encode("cp1251"), encoding="cp1251").column_names == ["имя", "y"]
-    with pytest.raises(InputError, match="text in the encoding 'zip'"):
-        read(CLEAN, encoding="zip")
+    for encoding in ("zip", "utf-8"):
+        with pytest.raises(InputError, match=f"text in the encoding '{encoding}'"):
+            read(CLEAN.encode("cp1252"), encoding=encoding)
 
 
 PIECES = [

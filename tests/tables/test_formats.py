@@ -1,9 +1,13 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 import zipfile
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
 
 import openpyxl
 import pandas as pd
@@ -12,8 +16,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from unbraid import InputError, LimitError, read_table
-from unbraid.tables import Limits, ReadOptions, describe
+from unbraid.tables import Limits, ReadOptions, describe, read_cells
 
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.tables.ReadingNote")
+
+SAVED = Path(__file__).parent / "saved"
 COLUMNS = {
     "day": [datetime(2024, 1, 30), datetime(2024, 1, 31), datetime(2024, 2, 1, 6, 30)],
     "y": [1.234, None, 3.0],
@@ -55,7 +62,7 @@ FORMS = {
     "wrapped": json.dumps({"count": 3, "result": {"data": RECORDS}}).encode(),
     "utf-16": json.dumps(RECORDS, ensure_ascii=False).encode("utf-16"),
     "gzip": gzip.compress(json.dumps(RECORDS).encode()),
-    "parquet": FRAME.set_axis([7, 5, 9]).to_parquet(),
+    "parquet": FRAME.to_parquet(),
     "xlsx": workbook(data=ROWS),
     "xlsx with notes and a title": workbook(
         notes=[["Read me"]], data=[["Title"], [], *([None, *row] for row in ROWS)]
@@ -121,6 +128,99 @@ def test_number_cells_never_settle_or_follow_the_marks_in_text_cells():
     assert "ambiguous" in describe(read_table(content)).columns[1].problem
     table = read_table(content, ReadOptions(decimal=","))
     assert table.to_pydict() == {"x": [0.5, 1.234], "y": [1.234, 2.345]}
+
+
+def test_a_workbook_saved_by_libreoffice_reads_as_its_csv_does():
+    book, text = (
+        read_table(SAVED / "libreoffice.xlsx"),
+        read_table(SAVED / "libreoffice-Readings.csv"),
+    )
+    assert book.drop_columns("site").to_pydict() == text.drop_columns("site").to_pydict()
+    assert book["site"].to_pylist() == ["Zürich"] * 60 + ["Genève"] * 60
+    assert (book["id"][7].as_py(), book["share"][30].as_py()) == ("00007", 15)
+    assert read_cells(SAVED / "libreoffice.xlsx")["share"][30].as_py() == "15%"
+    found = describe(book)
+    assert (found.sheet, found.sheets) == ("Readings", ["About", "Readings"])
+    assert [note.partition(": ")[2] for note in found.notes[2:]] == [
+        "'mg', 'mmHg'.",
+        "'Total', 'Source: made up'.",
+    ]
+
+
+def test_a_percent_sign_that_is_only_a_label_does_not_scale():
+    book = openpyxl.Workbook()
+    book.active.append(["a", "b", "c"]), book.active.append([0.15, 15, 15])
+    for cell, form in zip(book.active[2], ("0%", '0"%"', r"0\%"), strict=True):
+        cell.number_format = form
+    book.save(file := io.BytesIO())
+    assert read_table(file.getvalue()).to_pylist() == [{"a": 15, "b": 15, "c": 15}]
+
+
+@pytest.mark.parametrize("stored", [b"<v />", b"<v>0</v>"])
+def test_formulas_without_stored_values_are_named(stored):
+    rows = [["x", "twice"], *([n / 2, f"=2*A{n}"] for n in range(2, 9)), ["Total", "=SUM(B2:B8)"]]
+    source, file = zipfile.ZipFile(io.BytesIO(workbook(data=rows))), io.BytesIO()
+    with zipfile.ZipFile(file, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b"<v />", stored))
+    x, twice = describe(read_table(file.getvalue())).columns
+    assert x.problem is None
+    assert "'=2*A2' in row 1: its formulas have no stored values" in twice.problem
+
+
+def test_a_sheet_without_numbers_is_refused_with_the_others_names():
+    with pytest.raises(InputError, match=r"'about' holds no numbers.*'data'"):
+        read_table(workbook(about=[["a"], ["b"]], data=ROWS), ReadOptions(sheet="about"))
+
+
+@pytest.mark.parametrize("form", ["parquet", "columns", "split", "index"])
+def test_the_index_of_a_data_frame_is_a_column(form):
+    frame = FRAME.set_index("day").rename_axis(None)
+    content = (
+        frame.to_parquet()
+        if form == "parquet"
+        else frame.to_json(orient=form, date_format="iso").encode()
+    )
+    assert read_table(content)["index"].to_pylist() == COLUMNS["day"]
+
+
+def test_what_surrounds_a_table_in_json_is_noted():
+    assert describe(read_table(FORMS["wrapped"])).notes[0].endswith("'count'.")
+
+
+def test_long_ids_in_json_keep_their_digits():
+    ids = [None, 10**19 + 1, 10**19 + 2]
+    content = json.dumps([{"id": each, "y": 0.5} for each in ids]).encode()
+    assert read_table(content)["id"].to_pylist() == [None, *map(str, ids[1:])]
+
+
+def test_periods_are_their_first_moments_with_or_without_pandas(tmp_path):
+    units = ("D", "M", "2M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-THU", "W-SAT", "h", "min", "s")
+    frame = pd.DataFrame({unit: pd.PeriodIndex(["2024-02-07", None], freq=unit) for unit in units})
+    frame.to_parquet(path := tmp_path / "periods")
+    expected = {unit: [frame[unit][0].start_time.to_pydatetime(), None] for unit in units}
+    assert read_table(path).to_pydict() == expected
+    code = f"import unbraid; print(unbraid.read_table({str(path)!r}).to_pydict())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(expected)
+
+
+def test_parquet_keeps_its_text_ids_and_far_dates():
+    columns = {
+        "version": ["1.10", "2.50"],
+        "country": ["NA", "Peru"],
+        "long": [Decimal(10**19 + 1), None],
+        "uuid": [UUID(int=1), None],
+        "until": [datetime(9999, 12, 31), datetime(1, 1, 1)],
+    }
+    table = read_table(parquet(columns, use_deprecated_int96_timestamps=True, store_schema=False))
+    as_text = {name: [str(columns[name][0]), None] for name in ("long", "uuid")}
+    assert table.to_pydict() == columns | as_text
+
+
+def test_what_parquet_cannot_give_as_a_column_is_noted():
+    table = read_table(parquet({"a": [{"b": 1}], "bytes": [b"1"], "a.b": [2.5], "list": [[1]]}))
+    assert table.to_pydict() == {"a.b": [2.5]}
+    assert describe(table).notes[0].endswith("'a', 'bytes', 'list'.")
 
 
 def test_parquet_types_become_numbers_dates_and_text():

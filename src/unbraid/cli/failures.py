@@ -16,7 +16,7 @@ FAILED, BAD_INPUT, NO_SERVICE = 1, 2, 3
 
 # Messages name options as Python and HTTP do. Quoted text is the user's own, and stays.
 _OPTION = re.compile(
-    r"'[^']*'|\b(n_components|sample_weight|date_order|header_row|grid_size|x_bandwidth"
+    r"'[^']*'|\b(n_components|sample_weight|date_order|first_year|header_row|grid_size|x_bandwidth"
     r"|varying_weights|varying_spread|bootstrap(?==)|(?<=option )decimal|(?<=set )delimiter)\b"
 )
 

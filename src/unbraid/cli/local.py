@@ -1,6 +1,7 @@
 """The commands that start from a file: fit, predict and inspect."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -77,6 +78,8 @@ def fit(
 
     from unbraid import requests, tables
 
+    if as_json or detach:  # Otherwise the summary has them.
+        _say_notes(table, request.columns(table.column_names).values())
     if url and detach:
         with _connect(url, api_key, request, table) as client:
             job = client.submit(**remotely)
@@ -88,7 +91,7 @@ def fit(
         else:
             with _connect(url, api_key, request, table) as client:
                 remote = client.fit_mixture if x is None else client.fit_regression
-                result = remote(**remotely, progress=progress)
+                result = requests.with_notes(remote(**remotely, progress=progress), request, table)
     typer.echo(result.to_json().encode() if as_json else result.summary(), err=STREAM in targets)
     if save:
         write(save, [result.to_json().encode()])
@@ -148,10 +151,11 @@ def predict(
     if file:
         table = _read(file, flags)
     else:
-        from unbraid.tables.columns import typed_values
+        from unbraid.tables.survey import survey_values
 
         name = getattr(result, "x_name", result.y_name)
-        table = typed_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
+        table = survey_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
+    _say_notes(table)
     write(rows or STREAM, tables.to_csv(requests.predict(result, request, table)))
 
 
@@ -160,7 +164,8 @@ def inspect(file: File, as_json: Json = False, **flags: Any) -> None:
     """Show how a file is read: its columns, their types and their first values."""
     from unbraid.tables import describe
 
-    found = describe(_read(file, flags))
+    found = describe(table := _read(file, flags))
+    _say_notes(table)
     if as_json:
         typer.echo(found.model_dump_json().encode())
         return
@@ -205,11 +210,14 @@ def _connect(
 
 
 def _read(file: Path, flags: dict[str, Any]) -> "pa.Table":
-    from unbraid.tables import read_table
-    from unbraid.tables.columns import notes
+    from unbraid.tables import read_cells
 
     options = ReadOptions.parse(**given(ReadOptions, flags))
-    table = read_table(sys.stdin.buffer if file == STREAM else file, options)
-    for note in notes(table):
+    return read_cells(sys.stdin.buffer if file == STREAM else file, options)
+
+
+def _say_notes(table: "pa.Table", columns: Iterable[str] | None = None) -> None:
+    from unbraid.tables.columns import about
+
+    for note in about(table, columns)["notes"]:
         say(f"Note: {note}")
-    return table

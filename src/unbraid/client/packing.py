@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 from unbraid import arrays
 from unbraid.arrays import Column
 from unbraid.errors import InputError
+from unbraid.tables.columns import Reading
 from unbraid.tables.options import CATEGORIES
-from unbraid.tables.selection import find_column
+from unbraid.tables.selection import as_array, find_column
 
 Frame = Any  # A pandas, polars or Arrow table, or a dict of columns.
 
@@ -33,7 +34,7 @@ def pack_roles(roles: dict[str, Column], frame: Frame) -> tuple[bytes, dict[str,
     for role, given in roles.items():
         if isinstance(given, str):
             names[role] = find_column(given, list(labels), role)
-            columns[role] = _as_arrow(frame[labels[names[role]]], role)
+            columns[role] = _as_arrow(_column(frame, labels[names[role]], role), role)
         else:
             names[role], columns[role] = _own_name(given, role), _as_arrow(given, role)
     arrays.require_same_length(**columns)
@@ -57,6 +58,12 @@ def _labels(frame: Frame) -> dict[str, Any]:
         frame.column_names if isinstance(frame, pa.Table) else getattr(frame, "columns", frame)
     )
     return {str(label): label for label in labels}
+
+
+def _column(frame: Frame, label: Any, role: str) -> Column:
+    """A table that unbraid read says how its cells are converted."""
+    was_read = isinstance(frame, pa.Table) and Reading.of(frame.field(label)) != Reading()
+    return as_array(frame, label, role) if was_read else frame[label]
 
 
 def _own_name(column: Column, default: str) -> str:

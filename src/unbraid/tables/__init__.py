@@ -8,13 +8,25 @@ from unbraid.tables.options import Limits, ReadOptions
 if TYPE_CHECKING:
     from unbraid.tables.description import Description, describe
     from unbraid.tables.export import to_csv, to_lists
-    from unbraid.tables.reader import read_table
+    from unbraid.tables.reader import ReadingNote, read_cells, read_table
 
-__all__ = ["Description", "Limits", "ReadOptions", "describe", "read_table", "to_csv", "to_lists"]
+__all__ = [
+    "Description",
+    "Limits",
+    "ReadOptions",
+    "ReadingNote",
+    "describe",
+    "read_cells",
+    "read_table",
+    "to_csv",
+    "to_lists",
+]
 
 _HOMES = {
     "Description": "description",
     "describe": "description",
+    "ReadingNote": "reader",
+    "read_cells": "reader",
     "read_table": "reader",
     "to_csv": "export",
     "to_lists": "export",

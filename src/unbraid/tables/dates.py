@@ -1,95 +1,143 @@
-"""Dates and times as people write them: 2024-01-31, 31/01/2024, 1/31/24 6:30 PM, 31 Jan 2024."""
+"""Dates and times as people write them: 2024-01-31, 1/31/24 6:30 PM, 31 Jan 2024, 01.2024."""
 
 import re
-from collections.abc import Callable
 from datetime import UTC, date, datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unbraid.tables.cells import Ambiguous, Cells, Unreadable, cast_to_first, first_where
+from unbraid.tables.cells import Ambiguous, Cells, Unreadable, cast_to_first, filled, first_where
 from unbraid.tables.options import DateOrder
 
 TIMESTAMP = pa.timestamp("us")
 
+Parts = dict[str, str]  # y, m, d and q for a quarter; or a, b and c, whose order is open.
+
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+_ISO = (TIMESTAMP, pa.timestamp("us", "UTC"))
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEARS_AHEAD = 10  # A two-digit year is rarely further in the future.
+_YEARS_APART = 5  # Two-digit years that are this close lie in one run of years.
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:n]: m for m, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, len(name))}
 _DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:(?:^|[T ,]+)(?P<time>\d{1,2}:\d\d.*))?$"
-_NUMERIC_DAY = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?")
-_ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b")
-_NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %Y", "%Y %b")
+_ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(st|nd|rd|th)\b|\.$")
+_PIECES = {
+    "Y": r"(?P<y>(?:19|20)\d\d)",
+    "y": r"(?P<y>\d{4}|\d\d)",
+    "m": r"(?P<m>\d\d?)",
+    "d": r"(?P<d>\d\d?)",
+    "name": r"\W*(?P<m>[a-z]{3,9})\W*",
+    "again": r"(?P=mark) ?",
+    "mark": r"(?P<mark>[-/.]) ?",
+}
+_FORMS = [
+    re.compile(re.sub(r"{([A-Za-z]+)}", lambda piece: _PIECES[piece[1]], form))
+    for form in (
+        r"(?P<y>\d{4}){mark}{m}{again}{d}",
+        r"(?P<a>\d\d?){mark}(?P<b>\d\d?){again}(?P<c>\d{4}|\d\d?)",
+        r"{Y}(?P<m>0[1-9]|1[0-2])(?P<d>\d\d)?",
+        r"(?P<a>\d\d)(?P<b>\d\d)(?P<c>(19|20)\d\d)",
+        *(r"(?P<y>\d{4})[-/m](?P<m>\d\d)", r"{Y}\.(?P<m>\d\d)", r"{m}{mark}{Y}"),
+        *(r"{Y}\W?q(?P<q>[1-4])", r"q(?P<q>[1-4])\W?{Y}"),
+        *(r"{d}{name}{y}", r"{name}{d}\W+{y}", r"(?P<y>\d{4}){name}{d}?", r"{name}{y}"),
+    )
+]
 
 
-def is_date(cell: str) -> bool:
-    parts = re.match(_DAY_AND_TIME, cell)
-    if not parts or not 0 < len(cell) < 50 or _time(parts["time"] or "") is None:
-        return False
-    return any(_day(parts["day"], order) is not None for order in _ORDERS)
+class Dates(NamedTuple):
+    moments: Cells  # In UTC where a cell has an offset.
+    order: DateOrder | None = None
+    first_year: int | None = None  # The earliest that two digits stand for, if a year has two.
 
 
-def read_dates(cells: Cells, order: DateOrder | None) -> Cells:
-    """Timestamps, in UTC where a cell has an offset. Raises `Unreadable` or `Ambiguous`."""
-    if (iso := cast_to_first(cells, TIMESTAMP, pa.timestamp("us", "UTC"))) is not None:
-        return iso.cast(TIMESTAMP)
-    parts = pc.extract_regex(cells, _DAY_AND_TIME)
-    days, times = pc.struct_field(parts, "day"), pc.struct_field(parts, "time")
-    clock = _convert(times, _time)
-    readings = {
-        each: pc.add(_convert(days, _day, each), clock).cast(TIMESTAMP)
-        for each in ((order,) if order else _ORDERS)
-    }
-    best = min(readings.values(), key=lambda moments: moments.null_count)
-    if best.null_count > cells.null_count:
-        raise Unreadable(str(first_where(cells, pc.and_(best.is_null(), cells.is_valid()))))
-    readings = {k: v for k, v in readings.items() if v.null_count == cells.null_count}
-    for other in readings.values():
-        if (row := pc.index(pc.not_equal(other, best), True).as_py()) >= 0:
-            spelt = {str(k): f"{v[row].as_py():%d %B %Y}" for k, v in readings.items()}
+def day_of(cell: str) -> date | None:
+    """The day that this cell names in some order of its parts, if it is a date or a time."""
+    split = re.match(_DAY_AND_TIME, cell) if 0 < len(cell) < 50 else None
+    if not split or not (parts := _parts(split["day"])) or _time(split["time"] or "") is None:
+        return None
+    return next(filter(None, (_day(_ordered(parts, order), 2000) for order in _ORDERS)), None)
+
+
+def read_dates(cells: Cells, order: DateOrder | None, first_year: int | None) -> Dates:
+    """Settles what is left open, and raises `Unreadable` or `Ambiguous` where it cannot."""
+    iso = cast_to_first(cells, *_ISO) or cast_to_first(cells := filled(cells), *_ISO)
+    if iso is not None:
+        return Dates(iso.cast(TIMESTAMP))
+    distinct = cells.unique().drop_null()
+    dates = _read_distinct(distinct, order, first_year)
+    return dates._replace(moments=pc.take(dates.moments, pc.index_in(cells, distinct)))
+
+
+def _read_distinct(cells: pa.Array, order: DateOrder | None, first_year: int | None) -> Dates:
+    days, times = map(pc.dictionary_encode, pc.extract_regex(cells, _DAY_AND_TIME).flatten())
+    clock = pa.array(map(_time, times.dictionary.to_pylist()), pa.int64()).take(times.indices)
+    written = list(map(_parts, days.dictionary.to_pylist()))
+    if not first_year and _lack_years(written):
+        raise Unreadable(cells[0].as_py(), "names a month and a day, but no year")
+    readings = []
+    for each in (order,) if order else _ORDERS if any("a" in p for p in written) else (None,):
+        parts = [_ordered(part, each) for part in written]
+        short = {int(part["y"]) for part in parts if len(part.get("y", "")) == 2}
+        start = (first_year or _first_year(short)) if short else None
+        found = pa.array([_day(part, start or 0) for part in parts], pa.date32())
+        moments = pc.add(found.cast(TIMESTAMP).take(days.indices), clock.cast(pa.duration("us")))
+        readings.append(Dates(moments, each, start))
+    best = min(readings, key=lambda dates: dates.moments.null_count)
+    if odd := first_where(cells, best.moments.is_null()):
+        raise Unreadable(odd)
+    readings = [dates for dates in readings if not dates.moments.null_count]
+    for other in readings:
+        if (row := pc.index(pc.not_equal(other.moments, best.moments), True).as_py()) >= 0:
+            spelt = {str(d.order): f"{d.moments[row].as_py():%d %B %Y}" for d in readings}
             raise Ambiguous(cells[row].as_py(), "date_order", spelt)
     return best
 
 
-def _convert(texts: Cells, parse: Callable[..., int | None], *settings: str) -> Cells:
-    """Microseconds for each text, parsing each distinct one once."""
-    distinct = texts.unique().drop_null()
-    values = pa.array([parse(text, *settings) for text in distinct.to_pylist()], pa.int64())
-    return pc.take(values, pc.index_in(texts, distinct))
+def _parts(text: str) -> Parts:
+    """Empty if this is no day. A time without a day falls on the first of 1970."""
+    text = _ORNAMENTS.sub("", text.lower()) if text else "1970-01"
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    return {name: part for name, part in match.groupdict().items() if part} if match else {}
 
 
-def _day(text: str, order: str) -> int | None:
-    """Microseconds from 1970 to this day. A time without a day falls on the first of 1970."""
-    if not text:
-        return 0
+def _ordered(parts: Parts, order: str | None) -> Parts:
+    return (
+        dict(zip(order or "", map(parts.__getitem__, "abc"), strict=True))
+        if "a" in parts
+        else parts
+    )
+
+
+def _day(parts: Parts, first_year: int) -> date | None:
     try:
-        day = _numeric_day(text, order) or _named_day(text)
-    except ValueError:
+        year = int(parts["y"])
+        if len(parts["y"]) == 2:
+            year = first_year + (year - first_year) % 100
+        month = 3 * int(parts["q"]) - 2 if "q" in parts else _MONTH.get(parts["m"], parts["m"])
+        return date(year, int(month), int(parts.get("d", 1))) if year > 1500 else None
+    except (KeyError, ValueError):
         return None
-    return (day - _EPOCH.date()).days * 86_400_000_000 if day and 1500 < day.year < 2500 else None
 
 
-def _numeric_day(text: str, order: str) -> date | None:
-    if re.fullmatch(r"\d{4}-\d\d", text):
-        text += "-01"
-    if not (match := _NUMERIC_DAY.fullmatch(text)):
-        return None
-    part = dict(zip("ymd" if len(match[1]) == 4 else order, match.group(1, 3, 4), strict=True))
-    year = int(part["y"])
-    if len(part["y"]) == 2:
-        year += 1900 if year >= 69 else 2000
-    return date(year, int(part["m"]), int(part["d"]))
+def _first_year(years: set[int]) -> int:
+    """The start of the latest century that splits no run of these two-digit years."""
+
+    def splits(start: int) -> bool:
+        places = [(year - start) % 100 for year in years]
+        return min(places) + 100 - max(places) <= _YEARS_APART
+
+    latest = date.today().year + _YEARS_AHEAD - 99
+    return next((start for start in range(latest, latest - 100, -1) if not splits(start)), latest)
 
 
-def _named_day(text: str) -> date | None:
-    words = " ".join(re.findall(r"\d+|[a-z]+", _ORNAMENTS.sub("", text.lower())))
-    if not re.fullmatch(r"[\d ]*[a-z]{3,9}[\d ]+|\d{4} [a-z]{3,9}", words):
-        return None
-    for form in _NAMED_MONTHS:
-        for month in ("%b", "%B"):
-            try:
-                return datetime.strptime(words, form.replace("%b", month)).date()
-            except ValueError:
-                continue
-    return None
+def _lack_years(days: list[Parts]) -> bool:
+    """Whether these are Jan-01, Jan-02 and so on, where the number counts days and not years."""
+    if not all(len(day) == 2 and len(day.get("y", "")) == 2 and day["y"] < "32" for day in days):
+        return False
+    return sum((a["m"] == b["m"]) - (a["y"] == b["y"]) for a, b in pairwise(days)) > 0
 
 
 def _time(text: str) -> int | None:

@@ -2,23 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unbraid.tables.cells import BLANKS, PLACEHOLDERS
-from unbraid.tables.dates import is_date
-from unbraid.tables.numbers import UNIT, is_number
+from unbraid.tables.cells import MISSING, Grid, Origin, listed
+from unbraid.tables.dates import day_of
+from unbraid.tables.numbers import UNIT, marks_of
+from unbraid.tables.options import MAX_HEADER_ROW
 
 Row = list[str]
 
-_PROBE = 20  # The last rows of the sample say which columns hold numbers or dates.
-_MOST_TOTALS = 5
+HEAD_ROWS = MAX_HEADER_ROW + 50  # The rows that show the layout.
+
+_PROBE = 20  # The last of them say which columns hold numbers or dates.
+_MOST_CLOSING = 30
 _UNIT = re.compile(rf"[(\[](?![\d$€£]).*[)\]]|[-%]|{UNIT}")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?|average:?|mean:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum(me)?|gesamt|average|mean)( \(.*\))?:?")
+_STATISTIC = re.compile(r"(?i)(median|min(imum)?|max(imum)?|sd|se|std.*|count|n):?")
+_FOOTNOTE = re.compile(r"[#*].*|.*: .*|(\S+ ){3}.*")
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,23 @@ class Layout:
     start: int  # The first row of data.
     notes: list[str]
 
+    def grid(self, body: pa.Table, origin: Origin) -> Grid:
+        """The table in `body`, the rows from `start` on, less closing rows and empty margins."""
+        end, closing = _find_end(body)
+        table = body.slice(0, end).rename_columns(self.names)
+        kept = [n for n, name in enumerate(self.names) if name or not _is_empty(table[n])]
+        note = f"Left out below the table: {listed(closing)}."
+        return Grid(table.select(kept), origin, self.notes + [note] * bool(closing))
+
 
 def is_remark(row: Row) -> bool:
     """Whether a row is empty, or a comment with nothing beside it."""
     return not "".join(row).strip() or (len(row) == 1 and row[0].startswith("# "))
+
+
+@lru_cache(1024)
+def is_value(cell: str) -> bool:
+    return bool(cell) and bool(marks_of(cell) or day_of(cell) or cell[0] == "=")
 
 
 def usual_width(rows: list[Row]) -> tuple[int, float]:
@@ -43,20 +61,24 @@ def usual_width(rows: list[Row]) -> tuple[int, float]:
 def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     """The layout of a sheet that starts with `rows`."""
     rows = [[cell.strip() for cell in row] for row in rows]
-    header = _find_header(rows) if header_row is None else header_row - 1
+    filled = {n: row for n, row in enumerate(rows) if not is_remark(row)}
+    last = list(filled.values())[-_PROBE:]
+    columns = _value_columns(last)
+    header = _find_header(filled, columns, last) if header_row is None else header_row - 1
     if not 0 <= header < len(rows):
         width = usual_width(rows)[0]
-        start = next((n for n, row in enumerate(rows) if len(row) >= width), 0)
+        start = next((n for n, row in filled.items() if len(row) >= width), 0)
         note = "The file has no header, so its columns are named column1, column2 and so on."
-        return Layout([""] * width, start, [note])
+        above = [f"What lies above row {start + 1} was left out."] * any(map(any, rows[:start]))
+        return Layout([""] * width, start, [note, *above])
     names, start, notes = rows[header], header + 1, []
     names[:1] = [name.removeprefix("# ") for name in names[:1]]  # As numpy writes a header.
     if any(map(any, rows[:header])):
         notes.append(f"The column names were taken from row {header + 1}.")
-    if start < len(rows) and _is_units(rows[start]):
+    if start < len(rows) and _continues_header(rows[start], rows[start + 1 :], columns):
+        notes.append(f"Left out below the column names: {listed([*filter(None, rows[start])])}.")
         start += 1
-        notes.append("The row of units below the column names was left out.")
-    body = [row for row in rows[start:] if not is_remark(row)]
+    body = [row for n, row in filled.items() if n >= start]
     width = usual_width(body)[0]
     if width == len(names) + 1 and _has_row_names(body, width):
         names = ["", *names]
@@ -66,40 +88,27 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     return Layout(names, start, notes)
 
 
-def trimmed(table: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Without closing rows of totals, or unnamed columns that are empty or count the rows."""
-    notes: list[str] = []
-    while len(notes) < _MOST_TOTALS and (label := _totals_label(table)):
-        table = table.slice(0, table.num_rows - 1)
-        notes.append(f"The row {label!r} at the end was left out.")
-    has_header = any(table.column_names)
-    keep = [
-        n
-        for n, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True))
-        if name or not (_is_empty(cells) or (n == 0 and has_header and _is_count(cells[:100])))
-    ]
-    return table.select(keep), notes
-
-
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
-
-
 def _is_word(cell: str) -> bool:
-    return cell not in BLANKS and cell.lower() not in PLACEHOLDERS and not _is_value(cell)
+    return cell not in MISSING and not is_value(cell)
+
+
+def _is_quantity(cell: str) -> bool:
+    return bool(re.search(r"(^|[\s<>~≤≥])\d", cell))
 
 
 def _is_units(row: Row) -> bool:
-    return any(row) and all(_UNIT.fullmatch(cell) for cell in row if cell)
+    cells = list(filter(None, row))
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
 
-def _find_header(rows: list[Row]) -> int:
-    """The row above the data with the most words over columns of values; -1 if there is none."""
-    filled = {n: row for n, row in enumerate(rows) if not is_remark(row)}
-    last = list(filled.values())[-_PROBE:]
-    values = Counter(c for row in last for c, cell in enumerate(row) if _is_value(cell))
-    words = Counter(c for row in last for c, cell in enumerate(row) if _is_word(cell))
-    columns = [c for c in values if values[c] >= words[c]]
+def _value_columns(rows: list[Row]) -> list[int]:
+    values = Counter(c for row in rows for c, cell in enumerate(row) if is_value(cell))
+    words = Counter(c for row in rows for c, cell in enumerate(row) if _is_word(cell))
+    return [c for c in values if values[c] >= words[c]]
+
+
+def _find_header(filled: dict[int, Row], columns: list[int], last: list[Row]) -> int:
+    """The row above the data with the most names over columns of values; -1 if there is none."""
     if not columns:
         return max(filled, key=lambda n: sum(map(bool, filled[n])), default=-1)
     width = usual_width(last)[0]
@@ -107,23 +116,53 @@ def _find_header(rows: list[Row]) -> int:
     for n, row in filled.items():
         aligned = ["", *row] if len(row) == width - 1 else row
         over = [aligned[c] for c in columns if c < len(aligned)]
-        named = sum(map(_is_word, over)) + _count_years(row)
-        is_full = 2 * sum(map(bool, row)) > width
         is_named = any(score[1] >= len(columns) for score in scores.values())
-        values_needed = 1 if is_named else len(columns)
-        if not named and len(row) >= width and sum(map(_is_value, over)) >= values_needed:
+        named = sum(map(_is_word, over)) + (0 if is_named else _count_numbered(row, last))
+        if (
+            not named
+            and len(row) >= width
+            and sum(map(is_value, over)) >= (is_named or len(columns))
+        ):
             break
-        if named and (is_full or sum(map(bool, row)) >= len(columns)):
-            quantities = sum(bool(re.search(r"(^|[\s<>~])\d", cell)) for cell in over)
-            scores[n] = (not _is_units(row), named, sum(map(bool, row)), -quantities, n)
+        size = sum(map(bool, row))
+        if named and (2 * (size + (not row[0])) > width or size >= len(columns)):
+            scores[n] = (
+                not _is_units(over),
+                named,
+                size,
+                len(set(over)),
+                -sum(map(_is_quantity, over)),
+                n,
+            )
     return max(scores, key=scores.__getitem__, default=-1)
 
 
-def _count_years(row: Row) -> int:
-    """How many cells are consecutive years, which name the columns of a wide table."""
-    years = [int(cell) for cell in row if re.fullmatch(r"(19|20)\d\d", cell)]
-    in_order = len(years) > 1 and all(b == a + 1 for a, b in pairwise(years))
-    return len(years) if in_order and len(years) == sum(map(_is_value, row)) else 0
+def _count_numbered(row: Row, last: list[Row]) -> int:
+    """How many cells name their columns by a year, or by steps such as 400, 450, 500."""
+    numbers = {c: cell for c, cell in enumerate(row) if is_value(cell)}
+    if len(numbers) < 2 or not all(re.fullmatch(r"\d{1,9}", cell) for cell in numbers.values()):
+        return 0
+    steps = {int(b) - int(a) for a, b in pairwise(numbers.values())}
+    below = [other[c] for other in last if other is not row for c in numbers if c < len(other)]
+    years, years_below = (
+        sum(bool(re.fullmatch(r"(1[89]|20)\d\d", cell)) for cell in cells)
+        for cells in (numbers.values(), below)
+    )
+    are_years = years == len(numbers) and 2 * years_below < len(below)
+    is_scale = (
+        len(numbers) > 2 and len(steps) == 1 and 2 * sum(map(str.isdigit, below)) < len(below)
+    )
+    return len(numbers) if min(steps) * max(steps) > 0 and (are_years or is_scale) else 0
+
+
+def _continues_header(row: Row, below: list[Row], columns: list[int]) -> bool:
+    """Whether this row gives units or the like: words over the values, and none of them data."""
+    over = {c: row[c] for c in columns if c < len(row) and row[c]}
+    if any(map(is_value, row)) or not any(map(_is_word, over.values())):
+        return False
+    recurs = any(other[c : c + 1] == [cell] for other in below for c, cell in over.items())
+    is_unlike = len(over) > 1 and not recurs and not any(map(_is_quantity, over.values()))
+    return is_unlike or _is_units(list(over.values()))
 
 
 def _has_row_names(body: list[Row], width: int) -> bool:
@@ -133,23 +172,33 @@ def _has_row_names(body: list[Row], width: int) -> bool:
     names, *_, last = columns = list(zip(*body, strict=True))
     is_whole = [all(re.fullmatch(r"-?\d+", cell) for cell in cells) for cells in columns]
     could_be_split = (True, True) in pairwise(is_whole)  # As 1,234 is, without its quotes.
-    return any(last) and len(set(names)) == len(names) and (_is_count(names) or not could_be_split)
+    is_count = all(name == str(n) for n, name in enumerate(names, names[0] != "0"))
+    return any(last) and len(set(names)) == len(names) and (is_count or not could_be_split)
 
 
-def _totals_label(table: pa.Table) -> str | None:
-    for cells in table.columns if table.num_rows else ():
-        if label := str(cells[-1].as_py() or "").strip():
-            is_total = _TOTAL.fullmatch(label) and pc.index(cells, cells[-1]).as_py()
-            return label if is_total == len(cells) - 1 > 0 else None
-    return None
+def _find_end(body: pa.Table) -> tuple[int, list[str]]:
+    """The number of rows above any totals and footnotes, and the first cell of each of those."""
+    end = body.num_rows
+    if all(body.shape) and not any(cells[-1].is_valid for cells in body.columns):
+        used = pc.indices_nonzero(reduce(pc.or_, map(pc.is_valid, body.columns)))
+        end = used[-1].as_py() + 1 if len(used) else 0
+    first = max(end - _MOST_CLOSING, 0)
+    tail = zip(*(cells[first:end].to_pylist() for cells in body.columns), strict=True)
+    rows = [[cell.strip() for cell in row if cell and cell.strip()] for row in tail]
+    cut, is_bound = len(rows), False  # `is_bound`: a row below is left out only if a total is.
+    for n in range(len(rows) - 1, -1, -1):
+        label, *rest = rows[n] or [""]
+        is_lone = not rest and _is_word(label)
+        if _TOTAL.fullmatch(label) and n and not any(row[:1] == [label] for row in rows[:n]):
+            cut, is_bound = n, False
+        elif not label or (is_lone and _FOOTNOTE.fullmatch(label)):
+            cut = cut if is_bound else n
+        elif is_lone or _STATISTIC.fullmatch(label):
+            is_bound = True
+        else:
+            break
+    return first + cut, [row[0] for row in rows[cut:] if row]
 
 
 def _is_empty(cells: pa.ChunkedArray) -> bool:
-    if not pa.types.is_string(cells.type):
-        return bool(cells.null_count == len(cells))
     return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py()
-
-
-def _is_count(cells: Sequence[object]) -> bool:
-    first = [str(cell).strip() for cell in cells]
-    return any(first == [str(start + n) for n in range(len(first))] for start in (0, 1))

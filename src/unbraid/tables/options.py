@@ -17,15 +17,18 @@ ROLES = ("x", "y", "sample_weight", "group", "label")  # What a column can be to
 CATEGORIES = ("group", "label")
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Kind = Literal["number", "date", "boolean", "text"]
 
 
 class ReadOptions(Options):
     """What settles an ambiguous file. Whatever is left out is found from the content."""
 
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. The other mark then separates thousands."""
+    """The decimal mark in numbers such as 1,234. The other mark then separates thousands."""
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 01/02/2024."""
+    first_year: Annotated[int, Field(ge=1600, le=2900)] | None = None
+    """The earliest year that two digits can stand for: with 1930, 30 is 1930 and 29 is 2029."""
     header_row: Annotated[int, Field(ge=0, le=MAX_HEADER_ROW)] | None = None
     """The row that holds the column names, counted from 1; 0 if there is none."""
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None

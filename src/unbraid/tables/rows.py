@@ -1,6 +1,7 @@
 """What a fit makes of each row, as columns beside the row's own."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any
 
@@ -14,8 +15,7 @@ from unbraid.errors import InputError
 from unbraid.options import Options
 from unbraid.results import MixtureFit, RegressionFit
 from unbraid.results.fit import Posterior
-
-BLOCK_ROWS = 1 << 16
+from unbraid.tables.columns import Reading
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Columns = dict[str, NDArray[Any]]
@@ -38,16 +38,27 @@ def row_output(
     arrays: Columns,
     options: RowOptions,
     start: int,
+    fitted: Collection[str],
 ) -> pa.RecordBatchReader:
-    """`arrays` holds x, y, group and label, as far as they are known.
+    """`arrays` holds x, y, group and label, as far as they are known, for all the rows.
 
-    `own` gives blocks of the same rows' cells, from row `start` on.
+    `own` holds the cells of those that are wanted, which begin with row `start`. `fitted` names
+    its x and y, which JSON gives as the values that the fit saw.
     """
     if isinstance(fit, MixtureFit) and "x" in arrays:
         raise InputError("invalid_option", "A mixture has no x.", "Give y alone.", field="x")
     blocks = _blocks(fit, own, _checked(arrays), options, start)
-    first = next(blocks)
-    return pa.RecordBatchReader.from_batches(first.schema, chain([first], blocks))
+    cells, added = next(blocks)
+    fields = [
+        (_as_literal(field) if field.name in fitted else field).with_name(name)
+        for field, name in zip(own.schema, _beside(own.schema.names, list(added)), strict=True)
+    ]
+    schema = pa.schema([*fields, *((name, values.type) for name, values in added.items())])
+    batches = (
+        pa.record_batch([*cells.columns, *added.values()], schema)
+        for cells, added in chain([(cells, added)], blocks)
+    )
+    return pa.RecordBatchReader.from_batches(schema, batches)
 
 
 def _checked(arrays: Columns) -> Columns:
@@ -67,12 +78,11 @@ def _blocks(
     arrays: Columns,
     options: RowOptions,
     start: int,
-) -> Iterator[pa.RecordBatch]:
+) -> Iterator[tuple[pa.RecordBatch, dict[str, pa.Array]]]:
     # The rows of a group inform each other, so with groups or labels all are judged at once.
     is_joint = "y" in arrays and bool(arrays.keys() & {"group", "label"})
     whole = fit.posterior(**arrays) if is_joint else None
-    first = next(iter(own), pa.RecordBatch.from_pylist([], own.schema))
-    for cells in chain([first], own):
+    for cells in chain([next(iter(own), pa.RecordBatch.from_pylist([], own.schema))], own):
         rows = slice(start, start := start + len(cells))
         block = {role: arrays[role][rows] for role in "xy" if role in arrays}
         added: dict[str, pa.Array] = {}
@@ -84,8 +94,7 @@ def _blocks(
             added |= _curves(fit, block["x"], options)
         else:
             added |= _groups(fit, block["y"], options)
-        names = _beside(own.schema.names, list(added))
-        yield pa.record_batch([*cells.columns, *added.values()], names)
+        yield cells, added
 
 
 def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[str, pa.Array]:
@@ -130,12 +139,16 @@ def _numbers(values: Array) -> pa.Array:
     return pa.array(values, mask=np.isnan(values))
 
 
+def _as_literal(field: pa.Field) -> pa.Field:
+    return replace(Reading.of(field), is_literal=True).attach(field)
+
+
 def _beside(own: list[str], added: list[str]) -> list[str]:
-    """All the names. The added ones are fixed, so the table's own give way in a clash."""
+    """The table's own names, which give way where they clash with the added ones."""
     names: list[str] = []
     for name in own:
         if name in added:
             while name in added or name in own or name in names:
                 name = f"input_{name}"
         names.append(name)
-    return names + added
+    return names

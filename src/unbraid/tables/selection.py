@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from unbraid.errors import InputError
-from unbraid.tables.columns import fault
-
-_MOST_LISTED = 20
+from unbraid.tables.cells import Cells, listed
+from unbraid.tables.columns import Reading, fault, kind_of, to_names, to_values
+from unbraid.tables.options import CATEGORIES
 
 
 def find_column(wanted: str, names: Sequence[str], field: str) -> str:
@@ -26,49 +26,66 @@ def find_column(wanted: str, names: Sequence[str], field: str) -> str:
         return matches[0]
     keys = {_key(name): name for name in names}
     close = matches or [keys[key] for key in get_close_matches(_key(wanted)[:100], keys)]
-    listed = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED])
-    remedy = f"The columns are {listed}{' and more' * (len(names) > _MOST_LISTED)}."
+    remedy = f"The columns are {listed(names)}."
     if close:
         remedy = f"Did you mean {' or '.join(map(repr, close))}? {remedy}"
     message = f"There is no column {wanted[:100]!r}."
     raise InputError("unknown_column", message, remedy, field=field, column=wanted)
 
 
-def as_values(table: pa.Table, name: str, field: str) -> NDArray[Any]:
-    """A column for use as numbers or dates. The core checks whatever text is left in it."""
-    if problem := fault(table.field(name)):
-        problem.field = problem.field or field
+def require_filled(table: pa.Table, name: str, role: str) -> None:
+    if 0 < table.num_rows == max(table[name].null_count, Reading.of(table.field(name)).missing):
+        message, remedy = f"Column {name!r} is empty.", "Choose a column that holds values."
+        raise InputError("empty_column", message, remedy, field=role, column=name)
+
+
+def as_array(table: pa.Table, name: str, role: str) -> NDArray[Any]:
+    """A column, converted for its role in a fit. The core checks whatever text is left in it."""
+    field, cells = table.field(name), table[name]
+    if role in CATEGORIES:
+        names = _names(field, cells)
+        if role == "label":
+            _require_one_spelling(names, name)
+        return _as_objects(names)
+    if problem := fault(field):
+        problem.field = problem.field or role
         raise problem
-    cells = table[name]
-    if pa.types.is_boolean(cells.type) or pa.types.is_integer(cells.type):
-        cells = cells.cast(pa.float64(), safe=False)
-    if pa.types.is_floating(cells.type) or pa.types.is_timestamp(cells.type):
-        return np.asarray(cells.to_numpy())
-    return as_categories(table, name)
+    values = to_values(field, cells)
+    if (kind := kind_of(field)) == "text":
+        return _as_objects(values)
+    return np.asarray(values if kind == "date" else values.cast(pa.float64(), safe=False))
 
 
-def as_categories(table: pa.Table, name: str) -> NDArray[Any]:
-    """A column of names, with None where it is blank. Each distinct name is one object."""
-    cells = table[name]
-    if not pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_encode()
-    coded = cells.combine_chunks()
+def _names(field: pa.Field, cells: Cells) -> Cells:
+    """Groups and labels are matched as text, so that no two ids ever become one number."""
+    reading = Reading.of(field)
+    if cells.type != pa.string() or kind_of(field) == "boolean":
+        return to_values(field, cells)
+    names = to_names(cells, reading)
+    if reading.kind == "number" and not (reading.is_code or reading.is_whole):
+        return pc.replace_substring_regex(names, r"\.0$", "")  # As pandas writes 1 among blanks.
+    return names
+
+
+def _as_objects(cells: Cells) -> NDArray[Any]:
+    """With None where a cell is blank. Each distinct name is one object."""
+    coded = pc.dictionary_encode(cells).combine_chunks()
     names = np.array([*coded.dictionary.to_pylist(), None], dtype=object)
     return np.asarray(names[coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()])
 
 
-def require_one_spelling(table: pa.Table, name: str, field: str) -> None:
+def _require_one_spelling(labels: Cells, name: str) -> None:
     """Refuse a word spelt in two ways, such as Male and male, which would count as two labels."""
-    if table[name].type != pa.string():
-        return
     seen: dict[str, str] = {}
-    for word in table[name].unique().drop_null()[:100].to_pylist():
+    for word in labels.unique().drop_null()[:100].to_pylist() if labels.type == pa.string() else ():
         key = _key(word).rstrip(".")
         if len(set(key)) > 2 and key.isalpha() and seen.setdefault(key, word) != word:
-            row = pc.index(table[name], word).as_py() + 1
+            row = pc.index(labels, word).as_py() + 1
             message = f"Column {name!r} holds {word!r} in row {row}, but {seen[key]!r} above it."
             remedy = "Spell them alike, or rename one if they are different labels."
-            raise InputError("ambiguous_column", message, remedy, field=field, column=name, row=row)
+            raise InputError(
+                "ambiguous_column", message, remedy, field="label", column=name, row=row
+            )
 
 
 def _key(name: str) -> str:

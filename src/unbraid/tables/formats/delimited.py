@@ -1,117 +1,188 @@
 """CSV and its relatives. Arrow parses a regular file; the csv module takes what Arrow cannot."""
 
 import csv
-from collections.abc import Iterator
-from functools import reduce
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from unbraid.errors import InputError
-from unbraid.tables.cells import BLANKS, Content
-from unbraid.tables.columns import Points, typed
-from unbraid.tables.formats.head import Head, read_head, read_lines
-from unbraid.tables.layout import Row, is_remark, trimmed
+from unbraid.errors import InputError, LimitError
+from unbraid.tables.cells import Content, Grid, Origin, null_where
+from unbraid.tables.layout import HEAD_ROWS, Row, find_layout, is_remark, is_value, usual_width
+from unbraid.tables.numbers import marks_of
 from unbraid.tables.options import Limits, ReadOptions
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
+# In order of preference: in "1,5;2,5" the commas are decimal marks.
+_DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+_ORIGINS: dict[str, Origin] = {",": "commas", ";": "semicolons"}
+_ONE_COLUMN = "\t"
+_COMMENTS = "Lines that start with # were left out as comments."
+_LONGEST_LINE = 1 << 20
 _PIECE = 32 << 20  # Bytes that are parsed, on all cores, between checks of the limits.
 _BATCH_ROWS = 500  # Few enough that the garbage collector leaves them alone.
 
 
-def read_delimited(
-    data: Content,
-    options: ReadOptions,
-    limits: Limits,
-    points: Points | None = None,
-    notes: tuple[str, ...] = (),
-) -> pa.Table:
+def read_delimited(data: Content, options: ReadOptions, limits: Limits) -> Grid:
+    head = _head(data)
+    lines, notes = list(head), []
+    delimiter = _DELIMITERS.get(options.delimiter or "")
+    if lines and (hint := re.match(r'"?sep=([,;|\t])', lines[0], re.IGNORECASE)):
+        delimiter, lines[0] = delimiter or hint[1], "\n"
+    if not delimiter and _has_decimal_commas_only(lines, options.decimal):
+        delimiter = _ONE_COLUMN
+        notes += [] if options.decimal else ["The file was read as one column with decimal commas."]
+    delimiter = delimiter or _find_delimiter(lines)
+    is_padded = delimiter == " " or f'{delimiter} "' in "".join(lines)
     try:
-        head = read_head(data, options, limits)
-        table = _read_regular(data, head, options.decimal, limits) if head.is_regular else None
-        if table is None:
-            table = _read_irregular(data, head, limits)
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded))
+        limits.check_shape(0, max(map(len, rows), default=0))
+        _refuse_prose(rows, lines, delimiter)
+        layout = find_layout(rows, options.header_row)
+        schema = pa.schema([(str(n), pa.string()) for n in range(len(layout.names))])
+        body = None
+        if schema and len(rows) == len(lines) and not is_padded:
+            start = len("".join(head[: layout.start]).encode())
+            body = _read_regular(data, start, delimiter, schema, limits)
+        if body is None:
+            reader = csv.reader(
+                _lines(data), delimiter=delimiter, skipinitialspace=is_padded, strict=True
+            )
+            body = _read_irregular(
+                _evened(reader, layout.start, len(schema), notes), schema, limits
+            )
     except csv.Error as error:
         remedy = "Look for a quotation mark that is not closed."
         raise InputError("malformed_file", f"The file is not CSV: {error}.", remedy) from None
-    if points is None:
-        points = Points.TELLING if head.delimiter == ";" else Points.TELLING | Points.USUAL
-    table, left_out = trimmed(table.rename_columns(head.layout.names))
-    all_notes = [*notes, *head.layout.notes, *left_out]
-    return typed(table, options, points=points, marks=head.proven_marks(), notes=all_notes)
+    grid = layout.grid(body, _ORIGINS.get(delimiter, "text"))
+    grid.notes.extend(notes)
+    return grid
+
+
+def _lines(data: Content) -> Iterator[str]:
+    text = io.TextIOWrapper(pa.BufferReader(data), "utf-8", newline="")
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            message = f"A line of the file is longer than {_LONGEST_LINE:,} characters."
+            raise LimitError("too_large", message, "Put each row on a line of its own.")
+        yield line
+
+
+def _head(data: Content) -> list[str]:
+    lines, size = [], 0
+    for line in islice(_lines(data), HEAD_ROWS):
+        lines.append(line)
+        if (size := size + len(line)) > _LONGEST_LINE:
+            break
+    return lines
+
+
+def _has_decimal_commas_only(lines: list[str], decimal: str | None) -> bool:
+    """Whether lines such as 8,14 are one number each and not two. Refuses to guess on one sign."""
+    numeric = [line.strip() for line in lines if re.match(r"\s*-?\d", line)]
+    names = [line for line in lines if re.match(r"\s*[^-\d\s]", line)][:1]
+    if decimal == "." or not all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in numeric):
+        return False
+    fractions = [line.partition(",")[2] for line in numeric if "," in line]
+    is_rounded = len(set(map(len, fractions))) == 1 or not any(f[-1] == "0" for f in fractions)
+    if not fractions or (names and "," not in names[0]) or not is_rounded:
+        return False
+    signs = any(", " in name for name in names) + any(re.match(r"0\d", f) for f in fractions)
+    if signs == 1 and not decimal:
+        line = next(line for line in numeric if "," in line)
+        message = f"Lines such as {line!r} are ambiguous: one number with a decimal comma, or two."
+        remedy = "Read the file with the option decimal set to ',' for one or '.' for two."
+        raise InputError("ambiguous_file", message, remedy, field="decimal")
+    return bool(signs or decimal)
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    """The delimiter that splits the most rows alike."""
+    first, *below = [line.strip() for line in lines if not is_remark([line])] or [""]
+    is_one_name = not re.search(r"[,;|\t]|^[-\d\s.]+$", first)
+    if is_one_name and all(marks_of(line) for line in below if re.search(r"\d", line)):
+        return _ONE_COLUMN  # Even if its numbers hold commas.
+    shares: dict[str, float] = {}
+    for delimiter in filter("".join(lines).__contains__, _DELIMITERS.values()):
+        with suppress(csv.Error):
+            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+            width, share = usual_width(rows)
+            is_last_resort = not shares and " " in first and share > 0.7
+            if width > 1 and (delimiter != " " or is_last_resort):
+                shares[delimiter] = share
+    return max(shares, key=shares.__getitem__, default=",")
+
+
+def _refuse_prose(rows: list[Row], lines: list[str], delimiter: str) -> None:
+    """Prose is lines of many words that end sentences, and next to no cell of it is a value."""
+    rows = [row for row in rows if not is_remark(row)]
+    text = "".join(lines)
+    if len(text.split()) < 5 * len(rows) or not re.search(r"[^\W\d][.!?](\s|$)", text):
+        return
+    if 2 * sum(any(is_value(cell.strip()) for cell in row) for row in rows) < len(rows):
+        width, share = usual_width(rows)
+        if width == 1 or share < 0.9 or len(rows) < 3 or delimiter == " ":
+            raise InputError(
+                "not_a_table", "The file is prose, not a table.", "Give rows of numbers."
+            )
 
 
 def _read_regular(
-    data: Content, head: Head, decimal: str | None, limits: Limits
+    data: Content, start: int, delimiter: str, schema: pa.Schema, limits: Limits
 ) -> pa.Table | None:
-    """The cells, if every row is one line with a cell for each column."""
-    mark, attempts = head.number_types(decimal)
-    for types in attempts:
-        schema = pa.schema([(str(n), kind) for n, kind in enumerate(types)])
-        try:
-            table = limits.collect(_parse(data, head, schema, mark), schema)
-        except pa.ArrowInvalid as error:
-            if "conversion error" in str(error):
-                continue
-            return None
-        texts = [cells for cells in table.columns if cells.type == pa.string()]
-        if any(pc.any(pc.match_substring(cells, "\n")).as_py() for cells in texts):
-            return None  # Perhaps an open quotation mark that swallowed rows.
-        if table.num_columns == 1:  # Here "" is a missing value, and only spaces are an empty row.
-            return table.filter(pc.invert(pc.utf8_is_space(texts[0]))) if texts else table
-        empty = reduce(pc.and_, map(_is_blank, table.columns))
-        if not pc.any(empty).as_py():
-            return table
-        if len(texts) == len(types):  # Only as text can an empty row be told from NA,NA.
-            return table.filter(pc.invert(empty))
-    return None
+    """The cells from byte `start` on, if every row is one line with a cell for each column."""
+    settings = (
+        pyarrow.csv.ReadOptions(column_names=schema.names),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=schema, null_values=[""], strings_can_be_null=True, check_utf8=False
+        ),
+    )
+
+    def batches(start: int) -> Iterator[pa.RecordBatch]:
+        while start < len(data):
+            piece = pa.py_buffer(data)[
+                start : (start := data.find(b"\n", start + _PIECE) + 1 or len(data))
+            ]
+            yield from pyarrow.csv.read_csv(pa.BufferReader(piece), *settings).to_batches()
+
+    try:
+        table = limits.collect(batches(start), schema)
+    except pa.ArrowInvalid:
+        return None
+    quoted = table.columns if data.find(b'"', start) >= 0 else []
+    is_open = any(pc.any(pc.match_substring(cells, "\n")).as_py() for cells in quoted)
+    return None if is_open else table  # An open quotation mark may have swallowed rows.
 
 
-def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if cells.type != pa.string():
-        return cells.is_null()
-    return pc.or_(pc.equal(cells, ""), pc.utf8_is_space(cells))
-
-
-def _parse(data: Content, head: Head, schema: pa.Schema, mark: str) -> Iterator[pa.RecordBatch]:
-    reading = pyarrow.csv.ReadOptions(column_names=schema.names)
-    parsing = pyarrow.csv.ParseOptions(delimiter=head.delimiter)
-    converting = pyarrow.csv.ConvertOptions(column_types=schema, decimal_point=mark, null_values=[])
-    start = head.offset
-    while start < len(data):
-        end = data.find(b"\n", start + _PIECE) + 1 or len(data)
-        piece = pa.BufferReader(pa.py_buffer(data)[start:end])
-        try:
-            yield from pyarrow.csv.read_csv(piece, reading, parsing, converting).to_batches()
-            start = end
-        except pa.ArrowInvalid:
-            if converting.null_values:
-                raise
-            converting.null_values = BLANKS  # Looking for them takes a tenth of the time.
-
-
-def _read_irregular(data: Content, head: Head, limits: Limits) -> pa.Table:
-    schema = pa.schema([(str(n), pa.string()) for n in range(len(head.layout.names))])
-    rows = _even_rows(data, head)
+def _read_irregular(rows: Iterable[Row], schema: pa.Schema, limits: Limits) -> pa.Table:
     blocks = iter(lambda: list(islice(rows, _BATCH_ROWS)), [])
     batches = (pa.record_batch(list(zip(*block, strict=True)), schema) for block in blocks)
-    return limits.collect(batches, schema).combine_chunks()
+    columns = limits.collect(batches, schema).combine_chunks().columns
+    return pa.table([null_where(cells, pc.equal(cells, "")) for cells in columns], schema)
 
 
-def _even_rows(data: Content, head: Head) -> Iterator[Row]:
-    """The rows that hold something, each with a cell for every column."""
-    width = len(head.layout.names)
-    lines = read_lines(data)
-    reader = csv.reader(lines, delimiter=head.delimiter, skipinitialspace=True, strict=True)
-    for row in islice(reader, head.layout.start, None):
-        if len(row) == width > 1 and row[0].strip():
+def _evened(reader: "Reader", start: int, width: int, notes: list[str]) -> Iterator[Row]:
+    """Each row with a cell for every column. A comment keeps its place as a blank row."""
+    for row in islice(reader, start, None):
+        if len(row) == width:
             yield row
-        elif any(map(str.strip, row[width:])):
+        elif any(map(str.strip, row[width:])) and not row[0].startswith("# "):
             raise InputError(
                 "malformed_file",
                 f"Line {reader.line_num} has {len(row)} cells, but the table has {width} columns.",
                 "Put quotes around cells that hold the delimiter, or set delimiter or header_row.",
             )
-        elif not is_remark(row):
+        elif row and row[0].startswith("# "):
+            notes += [] if _COMMENTS in notes else [_COMMENTS]
+            yield [""] * width
+        else:
             yield row[:width] + [""] * (width - len(row))

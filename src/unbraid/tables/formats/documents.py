@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 from pydantic_core import from_json
 
 from unbraid.errors import InputError, LimitError
-from unbraid.tables.cells import Content, from_values
+from unbraid.tables.cells import Content, Grid, from_values, listed
 from unbraid.tables.options import Limits
 
 _BLOCK = 1 << 22
@@ -27,20 +28,23 @@ def is_json(data: Content) -> bool:
     return bool(re.match(opening, data[:4096]))
 
 
-def read_json(data: bytes, limits: Limits) -> pa.Table:
+def read_json(data: bytes, limits: Limits) -> Grid:
     if comment := re.match(rb"\s*//.*", data):
         data = data[comment.end() :]
     values = _count_values(data, limits.max_depth)
     if (table := _read_flat_records(data, limits)) is not None:
-        return table
+        return Grid(table, "json")
     limits.check_bytes(_BYTES_PER_VALUE * values)
+    left_out: list[str] = []
     try:
-        columns = _columns(_parse(data), limits)
+        columns = _columns(_parse(data), limits, left_out)
         limits.check_shape(max(map(len, columns.values()), default=0), len(columns))
         if len(set(map(len, columns.values()))) > 1:
             message = "The lists in the JSON have different lengths."
             raise InputError("unequal_lengths", message, "Give one value per row, or null.")
-        return pa.table({name: from_values(cells) for name, cells in columns.items()})
+        table = pa.table({name: from_values(cells) for name, cells in columns.items()})
+        note = f"These parts of the JSON lie outside its table: {listed(left_out)}."
+        return Grid(table, "json", [note] if left_out else [])
     except InputError:
         raise
     except ValueError as error:
@@ -93,7 +97,9 @@ def _read_flat_records(data: bytes, limits: Limits) -> pa.Table | None:
         raise
     except ValueError:
         return None
-    return table
+    floats = [cells for cells in table.columns if cells.type == pa.float64()]
+    is_exact = all((pc.max(pc.abs(cells)).as_py() or 0) < 2**53 for cells in floats)  # No long ids.
+    return table if is_exact else None
 
 
 def _schema(record: dict[str, Any], head: bytes) -> pa.Schema:
@@ -107,46 +113,60 @@ def _schema(record: dict[str, Any], head: bytes) -> pa.Schema:
 
 
 def _parse(data: bytes) -> Any:
+    """One document; or, if the first line is one and more follows, a list of the lines."""
+    first, _, rest = data.strip().partition(b"\n")
     try:
+        head = from_json(first)
+    except ValueError:
         return from_json(data)
-    except ValueError as error:
-        if "trailing characters" not in str(error):
-            raise
     values = []
-    for number, line in enumerate(data.splitlines(), 1):
+    for above, line in enumerate(data.splitlines() if rest else ()):
         try:
             values += [from_json(line)] if line.strip() else []
-        except ValueError as error:
-            raise ValueError(str(error).replace("line 1", f"line {number}")) from None
-    return values
+        except ValueError:
+            from_json(
+                b"\n" * above + line
+            )  # Fails again, and names the line as the file counts it.
+    return values or head
 
 
-def _columns(document: Any, limits: Limits) -> dict[str, list[Any]]:
+def _columns(document: Any, limits: Limits, left_out: list[str]) -> dict[str, list[Any]]:
+    """Adds to `left_out` the keys of a wrapping object that are no part of the table."""
+
+    def only(*keys: str) -> Any:
+        left_out.extend(key for key in document if key not in keys)
+        return document[keys[0]]
+
     if isinstance(document, list):
         return _from_rows(document, limits)
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
     tables = [key for key, value in lists.items() if isinstance(value[0], dict | list)]
     if "columns" in lists and "data" in tables and isinstance(lists["data"][0], list):
-        return _from_rows([list(map(str, lists["columns"])), *lists["data"]], limits)
+        rows = [list(map(str, lists["columns"])), *only("data", "columns", "index")]
+        return _index(lists.get("index", [])) | _from_rows(rows, limits)
     if len(tables) > 1:
-        message = f"The JSON holds several tables: {', '.join(map(repr, tables[:10]))}."
+        message = f"The JSON holds several tables: {listed(tables)}."
         raise InputError("malformed_file", message, "Save the one to fit by itself.")
-    if tables or lists:
-        return _from_rows(lists[tables[0]], limits) if tables else lists
+    if tables:
+        return _from_rows(only(*tables), limits)
+    if lists:
+        only(*lists)
+        return lists
     parts = {key: value for key, value in document.items() if isinstance(value, dict)}
-    if len(parts) < len(document) or any(map(_holds_list, parts.values())):
-        inner = [part for part in parts.values() if _holds_list(part)]
-        return _columns(inner[0] if len(inner) == 1 else [document], limits)
+    inner = [key for key, part in parts.items() if list in map(type, part.values())]
+    if inner or len(parts) < len(document):
+        return _columns(only(*inner) if len(inner) == 1 else [document], limits, left_out)
     # Objects in an object, as pandas writes them: the longer side counts the rows.
-    keys = dict.fromkeys(chain.from_iterable(parts.values()))
+    keys = list(dict.fromkeys(chain.from_iterable(parts.values())))
     if len(keys) < len(parts):
-        return _from_rows(list(parts.values()), limits)
+        return _index(list(parts)) | _from_rows(list(parts.values()), limits)
     limits.check_shape(len(keys), len(parts))
-    return {name: [part.get(key) for key in keys] for name, part in parts.items()}
+    return _index(keys) | {name: [part.get(key) for key in keys] for name, part in parts.items()}
 
 
-def _holds_list(part: dict[str, Any]) -> bool:
-    return any(isinstance(value, list) for value in part.values())
+def _index(keys: list[Any]) -> dict[str, list[Any]]:
+    """The rows' keys as a column, unless they are only the rows' positions."""
+    return {} if all(str(key) == str(n) for n, key in enumerate(keys)) else {"index": keys}
 
 
 def _from_rows(rows: list[Any], limits: Limits) -> dict[str, list[Any]]:

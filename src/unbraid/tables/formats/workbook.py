@@ -1,4 +1,4 @@
-"""Workbooks, turned into CSV by a child process.
+"""Workbooks, whose sheet is read by a child process.
 
 A few kilobytes of xlsx can make its parser ask for terabytes and abort, so it runs apart, under a
 cap on memory and time.
@@ -9,53 +9,57 @@ import json
 import subprocess
 import sys
 import zipfile
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from unbraid.errors import InputError, LimitError
-from unbraid.tables.columns import Points
-from unbraid.tables.formats.delimited import read_delimited
+from unbraid.tables.cells import Grid, listed
+from unbraid.tables.columns import Reading
+from unbraid.tables.layout import HEAD_ROWS, find_layout
 from unbraid.tables.options import Limits, ReadOptions
 
-_CONVERTER = Path(__file__).with_name("sheet_to_csv.py")
+_CHILD = Path(__file__).with_name("sheet.py")
 
 
-def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> pa.Table:
-    size = _unpacked_size(data)
-    limits.check_bytes(size)
-    memory = (512 << 20) + 10 * size
-    settings = [
-        memory,
-        min(memory, limits.max_bytes),
-        limits.max_rows,
-        options.sheet,
-        options.decimal or ".",
-    ]
-    command = [sys.executable, "-P", str(_CONVERTER), json.dumps(settings)]
-    first_line, cells = b"", b""
-    with suppress(subprocess.SubprocessError):
+def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Grid:
+    found = _run_child(data, options, limits)
+    sheet, sheets, columns = found["sheet"], found["sheets"], found.get("columns", [])
+    if sheet is None:
+        message = f"The workbook has no sheet {options.sheet!r}."
+        raise InputError("unknown_sheet", message, f"Use one of: {listed(sheets)}.", field="sheet")
+    limits.check_shape(0, len(columns))
+    head = zip(*(cells[:HEAD_ROWS] for cells in columns), strict=True)
+    layout = find_layout([[cell or "" for cell in row] for row in head], options.header_row)
+    # The mark in a number cell is ours, so it settles its own column and says nothing of others.
+    mark, text = Reading(decimal=options.decimal or "."), pa.field("", pa.string())
+    schema = pa.schema([mark.attach(text) if has else text for has in found["have_fractions"]])
+    grid = layout.grid(pa.table(columns, schema=schema).slice(layout.start), "workbook")
+    if len(sheets) > 1 and not options.sheet:
+        grid.notes.insert(0, f"The sheet {sheet!r} was read, out of {listed(sheets)}.")
+    return replace(grid, sheet=sheet, sheets=sheets)
+
+
+def _run_child(data: bytes, options: ReadOptions, limits: Limits) -> Any:
+    limits.check_bytes(size := _unpacked_size(data))
+    memory, rows = (512 << 20) + 10 * size, limits.max_rows + HEAD_ROWS
+    settings = [memory, limits.max_bytes, rows, options.sheet, options.decimal or "."]
+    command = [sys.executable, "-P", str(_CHILD), json.dumps(settings)]
+    try:
         output = subprocess.check_output(
             command, input=data, stderr=subprocess.DEVNULL, timeout=60 + size / 1e6
         )
-        first_line, _, cells = output.partition(b"\n")
-    if not first_line or first_line.startswith(b'{"error": "Cell limit'):
+    except subprocess.SubprocessError:
         message = "The sheet spans too many cells, or too much text, to be read."
-        raise LimitError("too_large", message, "Clear stray cells, or save the table as CSV.")
-    outcome = json.loads(first_line)
-    if "error" in outcome:
-        message = f"The file cannot be read as a workbook: {outcome['error'][:200]}."
+        raise LimitError(
+            "too_large", message, "Clear stray cells, or save the table as CSV."
+        ) from None
+    if "error" in (found := json.loads(output)):
+        message = f"The file cannot be read as a workbook: {found['error'][:200]}."
         raise InputError("unreadable_file", message, "Save it as xlsx or CSV, with no password.")
-    sheets = ", ".join(map(repr, outcome["sheets"]))
-    if outcome["sheet"] not in outcome["sheets"]:
-        message = f"The workbook has no sheet {options.sheet!r}."
-        raise InputError("unknown_sheet", message, f"Use one of: {sheets}.", field="sheet")
-    note = f"The sheet {outcome['sheet']!r} was read, out of {sheets}."
-    notes = (note,) if len(outcome["sheets"]) > 1 else ()
-    options = options.model_copy(update={"delimiter": ";"})
-    # The points in number cells are ours: they say nothing about the numbers typed as text.
-    return read_delimited(cells, options, limits, Points(0), notes)
+    return found
 
 
 def _unpacked_size(data: bytes) -> int:
