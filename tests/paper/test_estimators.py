@@ -61,7 +61,7 @@ def test_groups_nearer_than_their_width_come_apart():
 
 
 def test_a_far_clump_of_few_rows_is_not_a_group():
-    y = np.r_[normals([0, 5], [0.6, 0.4], 20_000), np.full(25, 20.0)]
+    y = np.r_[normals([0, 5], [0.6, 0.4], 20_000), normals([20], [1], 25)]
     assert groups(y, n_components=2).weights == pytest.approx([0.6, 0.4], abs=0.02)
 
 
@@ -91,6 +91,13 @@ def test_a_level_set_with_too_few_parts_is_reported_and_cut_evenly():
     assert found.weights == pytest.approx([0.5, 0.5])
 
 
+def test_units_settle_no_tie_in_the_projection():
+    for seed in range(12):
+        y = np.random.default_rng(seed).poisson(3, 20) + normals([0, 9], [0.6, 0.4], 20, 0, seed)
+        found, moved = groups(y, n_components=3), groups(1.7e9 + 3e7 * y, n_components=3)
+        assert moved.weights == pytest.approx(found.weights, abs=1e-4)
+
+
 def test_the_tuning_reproduces_a_mixture():
     y = normals([0, 5], [0.7, 0.3], 3000)
     found = groups(y)
@@ -118,11 +125,23 @@ def test_curves_from_few_rows_keep_their_labels():
     assert stats.gmean(errors) < 0.25
 
 
-def test_one_steep_curve_is_not_split_to_mop_up_its_smear():
-    rng = np.random.default_rng(0)
+def test_the_search_for_three_heights_is_not_left_in_local_minima():
+    assert max(curve_error(CURVES["three curves"], 50_000, seed) for seed in range(3)) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_curve_with_skewed_noise_is_one(seed):
+    rng = np.random.default_rng(seed)
     x = rng.random(2000)
-    y = 2 * np.sin(7 * x) + rng.standard_t(3, 2000) / 5
-    assert curves(x, y).heights.shape[1] == 1
+    assert curves(x, np.sin(7 * x) + rng.gamma(3, 0.2, 2000)).heights.shape[1] == 1
+
+
+@pytest.mark.parametrize("n", [513, 1025])
+def test_units_settle_no_tie_at_the_edge_of_a_cell(n):
+    x = np.linspace(0, 1, n)
+    y = np.sin(5 * x) + normals([0, 6], [0.7, 0.3], n)
+    found, moved = (curves(a + b * x, y, n_components=2) for a, b in ((0, 1), (0.7, 0.3)))
+    assert moved.heights == pytest.approx(found.heights, abs=1e-6)
 
 
 def test_curves_are_found_where_x_has_few_values():

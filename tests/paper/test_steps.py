@@ -52,7 +52,7 @@ def test_a_windows_shares_are_the_ratio_of_kernel_estimates():
 
 def test_a_window_in_a_gap_widens_until_it_has_rows():
     x = np.r_[np.linspace(0, 0.1, 50), np.linspace(0.9, 1, 50)]
-    assert 12 <= JointTable(x, x, None, 0).windows(np.array([0.4]), 0.01, 12).size <= 50
+    assert 12 <= JointTable(x, x, None, 0).windows(np.array([0.4]), 0.01, 2).size <= 50
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -15,14 +15,12 @@ from unbraid.paper.regression import Regression
 
 _WINDOW_SCALE = 0.27  # With 500 rows a window then holds 40: a few for each curve.
 _WINDOW_RATE = -0.3  # Near the −⅓ that balances a slope's smear against the noise.
-_ROWS_PER_CURVE = 6  # The fewest in a window that can place a curve.
-_ROWS_PER_CURVE_AT_X0 = 32  # That window must show the noise density, and the gaps in it.
 _SCORED_WINDOWS = 24  # Enough to compare models across x, at a cost that does not grow with n.
 _SCANNED_POINTS = 60  # Values of x that are looked at for x0: a stretch of 2% is not missed.
 _TRIED_POINTS = 4  # The best of those: gaps among few rows are too noisy to trust the widest.
 _LEVELS = np.linspace(0.02, 0.98, 33)  # Quantiles 3% apart, so that stray rows close no gap.
-_HEIGHT_CHARGE = 2.0  # Log-likelihood that a needless curve gains in a window, from its height.
-_SMEAR_CHARGE = 0.03  # And from each row, by mopping up the smear of sloping curves.
+_SLACK = 0.05  # Of the range of x: a round x0 may lie this far outside it.
+_CURVE_CHARGE = 0.03  # Log-likelihood a row: a needless curve gains it from the others' smear.
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def estimate_curves(
     grid = np.linspace(x.min(), x.max(), options.grid_size)
     number = round(min(2 * table.x.span / bandwidth + 2, table.x.cells))
     points = table.occupied(np.linspace(grid[0], grid[-1], number))
-    windows = table.windows(points, bandwidth, _ROWS_PER_CURVE * len(model.noises))
+    windows = table.windows(points, bandwidth, len(model.noises))
     found, rounds = model.heights(windows, table.size)
     heights = np.column_stack([np.interp(grid, points, curve) for curve in found.T])
     return CurvesEstimate(model, grid, heights, bandwidth, scores, rounds)
@@ -68,8 +66,7 @@ def _choose_model(
     """The x0, form of noise and K that best explain windows spread across x, and K's scores."""
     number = int(np.clip(table.x.span / (2 * bandwidth), 1, _SCORED_WINDOWS))
     points = table.x.low + table.x.span * (np.arange(number) + 0.5) / number
-    windows = table.windows(points, bandwidth, _ROWS_PER_CURVE)
-    charge = _HEIGHT_CHARGE * number + _SMEAR_CHARGE * windows.size
+    windows = table.windows(points, bandwidth, 1)
     models: dict[int, Regression] = {}
     scores: dict[int, float] = {}
 
@@ -77,7 +74,7 @@ def _choose_model(
         """Log-likelihood, less a charge for each curve and half of one for separate noise."""
         progress("finding a point of separation", len(scores) / (2 * MAX_COMPONENTS))
         curves = len(model.noises) + (not model.shared) / 2
-        return model.log_likelihood(windows) - charge * curves, model
+        return model.log_likelihood(windows) - _CURVE_CHARGE * windows.size * curves, model
 
     for count in [options.n_components] if options.n_components else range(1, MAX_COMPONENTS + 1):
         trials = []
@@ -106,14 +103,12 @@ def _points_of_separation(
     x = axis.low + np.linspace(reach, axis.span - reach, _SCANNED_POINTS)
     if given is not None:
         x = read_column([given], "x0")[0]
-        if not axis.low - bandwidth <= x[0] <= axis.low + axis.span + bandwidth:
+        if not -_SLACK <= (x[0] - axis.low) / axis.span <= 1 + _SLACK:
             remedy = "Give a value in the range of x, or leave x0 out."
             raise InputError("invalid_option", f"x0 cannot be {given!r}.", remedy, field="x0")
-    windows = table.windows(x, bandwidth, min(_ROWS_PER_CURVE_AT_X0 * count, table.size / 2))
+    windows = table.windows(x, bandwidth, count)
     cells = table.y.cell(windows.quantiles(_LEVELS)).astype(float)
     groups = [Sets(starts, starts + 1).linked(count) for starts in cells]
-    ratios = [
-        sets.gaps.min(initial=table.y.cells) / sets.diameter for sets in groups
-    ]  # As in (13).
-    best = np.argsort(np.negative(ratios), kind="stable")[:_TRIED_POINTS]
+    separations = np.array([g.gaps.min(initial=table.y.cells) / g.diameter for g in groups])  # (13)
+    best = np.argsort(-separations, kind="stable")[:_TRIED_POINTS]
     return [(float(x[i]), windows.running[i]) for i in best]

@@ -13,8 +13,9 @@ from scipy.special import ndtr
 from unbraid.arrays import Array, Indices
 
 NEGLIGIBLE = 1e-9  # A relative difference that is float error, and must not settle a tie.
-_NUDGE = 1e-4  # Of a cell: keeps rounded values off the edges, where float error picks the side.
+_NUDGE = 1e-4  # Of a cell: keeps round values off the edges, where float error picks the side.
 _JOINT_CELLS = 1024  # Along x and along y: a table of 8 MB.
+_ROWS_PER_CURVE = 6  # The fewest in a window that can place a curve.
 _WIDENING = 1.2  # A widened window is at most this much wider than it has to be.
 
 
@@ -101,14 +102,14 @@ class JointTable:
         cells = np.unique(self.rows.searchsorted(self.rows[self.x.cell(x)], "right"))
         return np.asarray(self.x.low + self.x.step * (cells - 0.5))
 
-    def windows(self, x: Array, bandwidth: float, least: float) -> Histogram:
+    def windows(self, x: Array, bandwidth: float, curves: int) -> Histogram:
         """The rows within `bandwidth` of each x.
 
-        Departure: where that gives fewer than `least` rows, the window is widened.
+        Departure: where that gives too few rows for that many `curves`, the window is widened.
         """
         growth = _WIDENING ** np.arange(np.log(self.x.cells) / np.log(_WIDENING) + 1)
         reaches = np.outer(growth, max(bandwidth, self.x.step))
         starts, stops = self.x.cell(x - reaches), self.x.cell(x + reaches) + 1
-        enough = self.rows[stops] - self.rows[starts] >= min(least, self.size)
+        enough = self.rows[stops] - self.rows[starts] >= min(_ROWS_PER_CURVE * curves, self.size)
         start, stop = (ends[enough.argmax(axis=0), np.arange(len(x))] for ends in (starts, stops))
         return Histogram.of(self.y, self.running[stop] - self.running[start])

@@ -11,7 +11,6 @@ from unbraid.arrays import Array
 from unbraid.paper.kernel import NEGLIGIBLE, Histogram, gaussian_shares
 
 REACH = 3  # In σ: an atom has 99.7% of its rows within this.
-_STRAY_ROWS = 0.1  # Spread over the range in a likelihood, so that a missed row has a finite cost.
 _FEW_ROWS = 1000  # Up to here h = σ: a narrower box would hold too few rows for the L1 norm.
 _BANDWIDTH_RATE = -0.2  # The usual one for a kernel estimate of a density.
 _POINTS = 40  # A lattice has at most this × log n: L_n → ∞, yet (14) stays quick.
@@ -83,7 +82,6 @@ def choose_sigma(rows: Histogram) -> float:
     axis, quantiles = rows.axis, rows.quantiles(_LEVELS)[0]
     edges = np.unique(np.r_[quantiles, axis.low + axis.span * np.r_[0, _LEVELS, 1]])
     counts, halves = np.diff(rows.below(edges)), np.diff(edges) / 2
-    strays = _STRAY_ROWS / rows.size * 2 * halves / axis.span
     sigma, least = float(quantiles.std()), max(axis.resolution / 2, axis.step * _FINEST)
     scores: dict[float, float] = {}
     while least not in scores:
@@ -93,7 +91,8 @@ def choose_sigma(rows: Histogram) -> float:
         masses = nnls(parts.T, rows.shares(points, sigma / 2), maxiter=len(points) ** 2)[0]
         trial = Measure.of(points, masses)
         expected = trial.masses @ gaussian_shares(edges[1:] - halves, trial.atoms, sigma, halves)
-        scores[sigma] = float(counts @ np.log(expected + strays)) - _ATOM_CHARGE * len(trial.atoms)
+        log_likelihood = float(counts @ np.log(expected + NEGLIGIBLE))
+        scores[sigma] = log_likelihood - _ATOM_CHARGE * len(trial.atoms)
         idle = len(scores) - 1 - np.argmax(list(scores.values()))
         if idle == _PATIENCE or len(points) > len(_LEVELS):  # The edges can judge no finer σ.
             break

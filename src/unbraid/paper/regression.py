@@ -73,7 +73,5 @@ class Regression:
     def _shapes(self, offsets: Array, bandwidth: float) -> Array:
         """(K, offsets) λ̂_k f̂_k, as the share of all rows within `bandwidth` of each offset."""
         sigma = self.mixture.tuning.sigma
-        shares = [
-            g.masses @ gaussian_shares(offsets, g.atoms, sigma, bandwidth) for g in self.noises
-        ]
-        return np.asarray(self.mixture.weights[:, None] * shares)
+        each = [g.masses @ gaussian_shares(offsets, g.atoms, sigma, bandwidth) for g in self.noises]
+        return np.asarray(self.mixture.weights[:, None] * each)
