@@ -1,6 +1,6 @@
 // Calls to the public API. When the server wants a key, the user is asked and the call repeated.
 
-const KEY = "unbraid-key";
+import { askForKey, storedKey } from "./key.js";
 
 export class Problem extends Error {
   constructor({ detail, remedy = "", status = 0, field = null }) {
@@ -14,15 +14,31 @@ export class Problem extends Error {
   }
 }
 
+// For refusals whose own words are not for a user of the page, or that come from a proxy.
+const NO_KEY = { detail: "This server needs a key.", remedy: "Press “Enter key” to go on." };
+const REMEDIES = { 413: "A proxy in front of it takes no file this large." };
+
 export async function call(path, { headers = {}, ...options } = {}) {
   for (;;) {
-    const key = sessionStorage.getItem(KEY);
+    const key = storedKey();
     const authorization = key ? { Authorization: `Bearer ${key}` } : {};
-    const reply = await send(`v1/${path}`, { ...options, headers: { ...headers, ...authorization } });
-    if (reply.ok) return reply;
-    if (reply.status === 401 && (await askForKey(Boolean(key)))) continue;
-    const fallback = { detail: `The server answered ${reply.status}.`, status: reply.status };
-    throw new Problem(await reply.json().catch(() => fallback));
+    const reply = await send(`v1/${path}`, {
+      ...options,
+      headers: { ...headers, ...authorization },
+    });
+    const { ok, status } = reply;
+    if (ok) return reply;
+    if (status !== 401) {
+      const fallback = {
+        detail: `The server answered ${status}.`,
+        remedy: REMEDIES[status],
+        status,
+      };
+      throw new Problem(await reply.json().catch(() => fallback));
+    }
+    if (storedKey() && storedKey() !== key) continue; // Another call has asked in the meantime.
+    const answer = await askForKey({ wasRefused: Boolean(key) });
+    if (answer !== "use") throw new Problem({ ...NO_KEY, status });
   }
 }
 
@@ -30,14 +46,33 @@ export async function json(path, options) {
   return (await call(path, options)).json();
 }
 
+export function post(path, type, body, signal) {
+  return json(path, { method: "POST", headers: { "Content-Type": type }, body, signal });
+}
+
 export async function send(url, options) {
   try {
     return await fetch(url, options);
   } catch (error) {
     if (error.name === "AbortError") throw error;
-    throw new Problem({ detail: "The server cannot be reached.", remedy: "Check that it is running." });
+    throw new Problem({
+      detail: "The server cannot be reached.",
+      remedy: "Check that it is running.",
+    });
   }
 }
+
+/** Like `json`, but null for what has expired or is another key's. */
+export async function find(path, options) {
+  try {
+    return await json(path, options);
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
+}
+
+export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
 
 /** Yield the job every second until it ends, and null whenever the server is away. */
 export async function* watch(id, signal) {
@@ -45,24 +80,11 @@ export async function* watch(id, signal) {
     try {
       const job = await json(`jobs/${id}`, { headers: { Prefer: "wait=1" }, signal });
       yield job;
-      if (job.status !== "queued" && job.status !== "running") return;
+      if (!isUnfinished(job)) return;
     } catch (error) {
       if (!error.isPassing) throw error;
       yield null;
       await new Promise((resolve) => setTimeout(resolve, 1000));
     }
   }
-}
-
-/** The key lasts as long as the tab, and never enters an address. */
-async function askForKey(wasRefused) {
-  const dialog = document.getElementById("key-dialog");
-  const input = document.getElementById("key");
-  document.getElementById("key-refused").hidden = !wasRefused;
-  dialog.returnValue = input.value = "";
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  if (dialog.returnValue !== "use") return false;
-  sessionStorage.setItem(KEY, input.value.trim());
-  return true;
 }

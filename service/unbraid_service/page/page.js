@@ -1,94 +1,96 @@
-// From a file to a report: upload, submit, watch, download.
+// What each action of the user sets going.
 
-import { Problem, call, json, send, watch } from "./api.js";
-import * as view from "./view.js";
-import { byId } from "./view.js";
+import * as address from "./address.js";
+import { Problem, call, find, isUnfinished, send } from "./api.js";
+import { clear, closeReport, desk, listJobs, openDataset, placeOf } from "./desk.js";
+import { byId } from "./dom.js";
+import { adopt, follow, stop, submit } from "./fitting.js";
+import * as form from "./form.js";
+import { askForKey } from "./key.js";
+import { save } from "./results.js";
+import { clearMessages, hideProgress, showNotice, showProblem, showProgress } from "./status.js";
+import { open, reread } from "./upload.js";
 
-let file = null;
-let dataset = null;
-let isFitted = false; // Whether a job has used the dataset.
 let running = new AbortController();
-
-// The job's id lives in the address, so that a reload or a bookmark finds it again.
-const jobId = () => location.hash.match(/^#([\w-]+)$/)?.[1];
-const setJobId = (id) => history.replaceState(null, "", id ? `#${id}` : location.pathname);
+let retry = null; // The step that failed for want of a key.
 
 /** Run one step at a time: a new one stops the page's wait for the last. */
 async function step(stage, work) {
   running.abort();
   const { signal } = (running = new AbortController());
-  byId("problem").hidden = byId("result").hidden = true;
-  view.showProgress(stage);
+  retry = null;
+  clearMessages();
+  hideProgress();
+  showProgress(stage);
   try {
     await work(signal);
   } catch (error) {
-    if (!signal.aborted) view.showProblem(error);
+    if (signal.aborted) return;
+    if (error.status === 401) retry = () => step(stage, work);
+    showProblem(error);
+    form.focusSetting(error.field);
   }
-  if (signal === running.signal) byId("working").hidden = true;
+  if (!signal.aborted) hideProgress();
 }
 
-function filled(form) {
-  return [...new FormData(form)].filter(([, value]) => value !== "");
-}
-
-async function upload(signal) {
-  // A reading that was replaced before any fit is of no further use.
-  if (dataset && !isFitted) call(`datasets/${dataset.id}`, { method: "DELETE" }).catch(() => {});
-  [dataset, isFitted] = [null, false];
-  setJobId(null);
-  view.showData(file, null);
-  const query = new URLSearchParams([["name", file.name], ...filled(byId("read-options"))]);
-  const headers = { "Content-Type": "application/octet-stream" };
-  dataset = await json(`datasets?${query}`, { method: "POST", body: file, headers, signal });
-  view.showData(file, dataset);
-}
-
-function open(chosen, signal) {
-  file = chosen;
-  view.forgetChoices();
-  return upload(signal);
-}
-
-async function submit(signal) {
-  setJobId(null);
-  const request = { ...Object.fromEntries(filled(byId("request"))), dataset: dataset.id };
-  request.model = request.x ? "regression" : "mixture";
-  request.n_components &&= Number(request.n_components);
-  const headers = { "Content-Type": "application/json" };
-  isFitted = true;
-  const job = await json("jobs", { method: "POST", body: JSON.stringify(request), headers, signal });
-  setJobId(job.id);
-  await follow(signal);
-}
-
-async function follow(signal) {
-  const id = jobId();
-  for await (const job of watch(id, signal)) {
-    if (!job) view.showProgress("Waiting for the server to come back");
-    else if (job.status === "queued") view.showProgress("Waiting for a worker");
-    else if (job.status === "running") view.showProgress(job.stage || "Fitting", job.progress);
-    else if (job.status === "failed") throw new Problem(job.error);
-    else if (job.status === "canceled") throw new Problem({ detail: "The fit was canceled." });
+/** Show what the address names. A job decides the dataset, so a result keeps its own file. */
+async function visit(signal) {
+  const wanted = address.read();
+  if (wanted.job !== desk.reported?.id) closeReport();
+  const job = wanted.job && (await find(`jobs/${wanted.job}`, { signal }));
+  const datasetId = job ? job.dataset : wanted.dataset;
+  const dataset = datasetId && (await find(`datasets/${datasetId}`, { signal }));
+  if (dataset) {
+    openDataset(dataset, wanted.form ?? (job && form.fromJob(job)));
+    address.change({ dataset: dataset.id, form: form.choices() });
+    await listJobs(signal);
+  } else {
+    clear();
   }
-  view.showProgress("Drawing the report", 1);
-  view.showReport(await (await call(`jobs/${id}/report.html`, { signal })).text());
+  const underWay = desk.jobs.find(isUnfinished);
+  if (underWay) adopt(underWay);
+  if (job) await follow(job, signal);
+  else if (wanted.job) throw gone("fit");
+  else if (wanted.dataset && !dataset) throw gone("file");
+  if (underWay && underWay.id !== job?.id) await follow(underWay, signal);
 }
+
+function gone(thing) {
+  const remedy = "It has expired or was deleted, or it belongs to another key.";
+  return new Problem({ detail: `The server does not have this ${thing}.`, remedy });
+}
+
+const revisit = () => step("Opening", visit);
 
 async function download(button) {
-  const stem = file ? file.name.replace(/(\.\w+)?(\.gz)?$/, "") : "unbraid";
+  const stem = desk.name.replace(/(\.\w+)?(\.gz)?$/, "") || "unbraid";
   button.disabled = true;
   try {
-    const reply = await call(`jobs/${jobId()}/${button.dataset.path}`);
-    view.save(await reply.blob(), `${stem}-${button.dataset.name}`);
+    const reply = await call(`jobs/${desk.reported.id}/${button.dataset.path}`);
+    save(await reply.blob(), `${stem}-${button.dataset.name}`);
   } catch (error) {
-    view.showProblem(error);
+    clearMessages();
+    showProblem(error);
   }
   button.disabled = false;
 }
 
-function take([chosen]) {
-  if (chosen) step("Reading the file", (signal) => open(chosen, signal));
+function take([file]) {
+  if (file) step("Reading the file", (signal) => open(file, signal));
 }
+
+function acceptDrops(target) {
+  const handle = (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dragging", event.type === "dragover");
+    if (event.type === "drop") take(event.dataTransfer.files);
+  };
+  for (const type of ["dragover", "dragleave", "drop"]) target.addEventListener(type, handle);
+}
+
+acceptDrops(document);
+desk.onReport = acceptDrops;
 
 byId("choose").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {
@@ -101,29 +103,41 @@ byId("example").onclick = () =>
     await open(new File([content], "crossing.csv"), signal);
   });
 
-document.ondragover = document.ondragleave = document.ondrop = (event) => {
-  event.preventDefault();
-  document.body.classList.toggle("dragging", event.type === "dragover");
-  if (event.type === "drop") take(event.dataTransfer.files);
-};
-
-byId("read-options").onchange = () => step("Reading the file again", upload);
+byId("read-options").onchange = () => step("Reading the file again", reread);
 byId("request").onchange = ({ target }) => {
-  target.dataset.chosen = "yes";
-  view.markChosen();
+  form.keepApart(target);
+  address.change({ form: form.choices() });
 };
 byId("request").onsubmit = (event) => {
   event.preventDefault();
   step("Starting", submit);
 };
-byId("cancel").onclick = () => {
-  running.abort();
-  if (jobId()) call(`jobs/${jobId()}/cancel`, { method: "POST" }).catch(view.showProblem);
-  setJobId(null);
-};
-for (const button of byId("result").querySelectorAll("button")) {
-  button.onclick = () => download(button);
-}
+byId("cancel").onclick = () =>
+  step("Stopping", async (signal) => {
+    await stop("The fit was stopped.");
+    if (!desk.name || !byId("request").hidden) return;
+    await visit(signal);
+    showNotice("The reading was stopped.");
+  });
 
-window.onhashchange = () => jobId() && step("Finding the fit", follow);
-window.onhashchange();
+byId("fit-list").onclick = (event) => {
+  const job = desk.jobs.find(({ id }) => id === event.target.dataset.job);
+  if (!job || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (job.id === address.read().job) address.change(placeOf(job));
+  else address.push(placeOf(job));
+  revisit();
+};
+for (const button of byId("downloads").children) button.onclick = () => download(button);
+
+byId("key-button").onclick = async () => {
+  const answer = await askForKey();
+  if (answer === "use" && retry) return retry();
+  if (!answer) return;
+  if (answer === "forget") address.push({});
+  clear(); // What is shown belongs to the former key.
+  revisit();
+};
+
+window.onpopstate = revisit;
+revisit();
