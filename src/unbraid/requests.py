@@ -26,6 +26,7 @@ from unbraid.tables.selection import as_array, find_column, require_filled
 from unbraid.tables.survey import survey
 
 BLOCK_ROWS = 1 << 16
+READING_NOTE = "reading_note"  # The code of a warning about how the file was read.
 
 Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
 Data = str | Values
@@ -159,7 +160,7 @@ def with_notes(
 ) -> RegressionFit | MixtureFit:
     """The fit, with what was guessed or left out in reading its columns among its warnings."""
     notes = about(table, request.columns(table.column_names).values())["notes"]
-    added = [FitWarning(code="reading_note", message=note) for note in notes]
+    added = [FitWarning(code=READING_NOTE, message=note) for note in notes]
     kept = [warning for warning in fit.warnings if warning not in added]
     return fit.model_copy(update={"warnings": kept + added})
 

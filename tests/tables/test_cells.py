@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from datetime import UTC, datetime
 
 import numpy as np
@@ -105,9 +106,9 @@ def test_notes_reach_every_interface(server, tmp_path):
         " ".join(warning.message for warning in fit.warnings if warning.code == "reading_note"),
         " ".join(uploaded.notes),
         cli("inspect", path).stderr,
-        cli(*line).stdout,
-        cli(*line, "--json").stderr,
-        cli(*line, "--url", server.url).stdout,
+        cli(*line).output,
+        cli(*line, "--json").stdout,
+        cli(*line, "--json", "--url", server.url).stdout,
         cli(*line, "--url", server.url, "--detach").stderr,
     ):
         assert [text.count(note) for note in expected] == [1, 1]
@@ -151,6 +152,24 @@ def test_parquet_times_keep_their_zone():
     moments = pa.array([datetime(2024, 1, 31, tzinfo=UTC)], pa.timestamp("us", "Asia/Tokyo"))
     pq.write_table(pa.table({"t": moments}), file := io.BytesIO())
     assert b"2024-01-31 09:00:00+0900" in b"".join(to_csv(read_cells(file.getvalue()).to_reader()))
+
+
+def test_a_date_that_starts_like_a_formula_is_guarded():
+    assert b"'=Jan 2024" in b"".join(
+        to_csv(read_cells(b"t,y\n=Jan 2024,1\nFeb 2024,2\n").to_reader())
+    )
+
+
+def test_typed_columns_as_format_1_stored_them_still_work():
+    problem = json.dumps(vars(InputError("ambiguous_column", "It is ambiguous.", column="d")))
+    columns = {"y": [0.5, 9.5] * 5, "t": [datetime(2024, 1, n + 1) for n in range(10)]}
+    field = pa.field("d", pa.string(), metadata={"fault": problem})
+    table = pa.table(columns).append_column(field, pa.array(["1/2/2024"] * 10))
+    request = requests.RegressionRequest(model="regression", dataset="d", x="t", y="y", group="d")
+    requests.check(request, table)
+    with pytest.raises(InputError, match="It is ambiguous"):
+        requests.check(request.model_copy(update={"x": "d"}), table)
+    assert b'0.5,"2024-01-01","1/2/2024"' in b"".join(to_csv(table.to_reader()))
 
 
 def test_a_comment_keeps_its_place_and_is_noted():

@@ -54,6 +54,9 @@ FORMS = {
     "total": CLEAN + "Total,2.25,5730.25\n",
     "total and mean": CLEAN + "Total,2.25,5730.25\nMean,0.75,1910\n",
     "total and source": CLEAN + "Total,2.25,5730.25\nMax,3,4500\n,,\nSource: a book,,\n",
+    "total and credits": CLEAN + "Total,2.25,5730.25\nBy,the lab,\nOn,2024-01-31,\n",
+    "credit": CLEAN + "\nCourtesy NOAA\n",
+    "some units": "site,x,y\ntown,mg,score\n" + BODY,
     "units of any kind": "site,x,y\n,OD600,cfu\n" + BODY,
     "units below every name": "site,x,y\ntown,mg,mmHg\n" + BODY,
     "empty rows at the end": CLEAN + "\n   \n" + ",,\n" * 100,
@@ -106,6 +109,16 @@ def test_a_first_row_of_data_is_not_taken_for_names_or_units(first):
     assert (table.column_names, table["site"][0].as_py()) == (["site", "x", "y"], "a")
 
 
+def test_a_total_inside_the_table_is_kept_and_noted():
+    table = read(CLEAN + "Subtotal,2.25,5730.25\n" + BODY)
+    assert table.num_rows == 7
+    assert "'Subtotal' was kept" in describe(table).notes[0]
+
+
+def test_terminal_codes_do_not_make_a_file_binary():
+    assert read("a,y\n\x1b[31mb\x1b[0m,1\n")["y"].to_pylist() == [1]
+
+
 def test_what_is_left_out_is_noted():
     notes = describe(read("Report\n\n" + FORMS["total"])).notes
     assert notes == [
@@ -130,10 +143,10 @@ def test_a_single_column_keeps_its_decimal_commas_and_missing_values():
 def test_one_column_of_decimal_commas_is_told_from_two_of_whole_numbers():
     sure, unsure = "mass, kg\n8,14\n16,07\n", "mass, kg\n8,1\n16,7\n"
     assert read(sure).to_pydict() == {"mass, kg": [8.14, 16.07]}
-    assert "one column" in describe(read(sure)).notes[0]
-    for text in (unsure, "8,14\n16,07\n"):
-        with pytest.raises(InputError, match=r"ambiguous.*decimal"):
-            read(text)
+    for text, count in {sure: "one", "8,14\n16,07\n": "one", "y,m\n2020,01\n": "two"}.items():
+        assert f"read as {count}." in describe(read(text)).notes[-1]
+    with pytest.raises(InputError, match=r"ambiguous.*decimal"):
+        read(unsure)
     assert read(unsure, decimal=",").to_pydict() == {"mass, kg": [8.1, 16.7]}
     assert read(unsure, decimal=".").to_pydict() == {"mass": [8, 16], "kg": [1, 7]}
     for text in ("x,y\n8,14\n16,17\n", "x, y\n8,120\n16,7\n"):
@@ -239,7 +252,10 @@ def test_spellings_of_values(cells, values):
             )
         ],
         ("20240131", datetime(2024, 1, 31)),
-        ("31012024 06:30", datetime(2024, 1, 31, 6, 30)),
+        *[
+            (cell, datetime(2024, 1, 31, 6, 30))
+            for cell in ("31012024 06:30", "20240131063000", "20240131T0630")
+        ],
         *[
             (cell, datetime(2024, 4, 1))
             for cell in ("2024-04", "04.2024", "4/2024", "2024M04", "Apr-24", "2024-Q2", "Q2 2024")

@@ -89,6 +89,7 @@ def test_the_description_shows_types_missing_counts_and_rows():
         ("[1.5, null, NaN, 2]", {"column1": [1.5, None, None, 2]}),
         ('[{"y": 1}, {"y": 2.5}, {"y": "3"}, {"y": "n/a"}]', {"y": [1, 2.5, 3, None]}),
         ('[{"a": {"b": 1}}, {"a": {"b": 2}, "c": 3}]', {"a.b": [1, 2], "c": [None, 3]}),
+        ('[{"a": {"b": 1}, "a.b": 2}]', {"a.b (nested)": [1], "a.b": [2]}),
         ('{"y": 1}', {"y": [1]}),
         ("[a],[b]\n1,2\n", {"[a]": [1], "[b]": [2]}),
     ],

@@ -1,7 +1,6 @@
 """The commands that start from a file: fit, predict and inspect."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,8 +77,6 @@ def fit(
 
     from unbraid import requests, tables
 
-    if as_json or detach:  # Otherwise the summary has them.
-        _say_notes(table, request.columns(table.column_names).values())
     if url and detach:
         with _connect(url, api_key, request, table) as client:
             job = client.submit(**remotely)
@@ -92,7 +89,9 @@ def fit(
             with _connect(url, api_key, request, table) as client:
                 remote = client.fit_mixture if x is None else client.fit_regression
                 result = requests.with_notes(remote(**remotely, progress=progress), request, table)
-    typer.echo(result.to_json().encode() if as_json else result.summary(), err=STREAM in targets)
+    unsaid = [warning for warning in result.warnings if warning.code != requests.READING_NOTE]
+    summary = result.model_copy(update={"warnings": unsaid}).summary
+    typer.echo(result.to_json().encode() if as_json else summary(), err=STREAM in targets)
     if save:
         write(save, [result.to_json().encode()])
     if rows:
@@ -155,7 +154,6 @@ def predict(
 
         name = getattr(result, "x_name", result.y_name)
         table = survey_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
-    _say_notes(table)
     write(rows or STREAM, tables.to_csv(requests.predict(result, request, table)))
 
 
@@ -164,14 +162,13 @@ def inspect(file: File, as_json: Json = False, **flags: Any) -> None:
     """Show how a file is read: its columns, their types and their first values."""
     from unbraid.tables import describe
 
-    found = describe(table := _read(file, flags))
-    _say_notes(table)
+    found = describe(_read(file, flags))
     if as_json:
         typer.echo(found.model_dump_json().encode())
         return
     typer.echo(f"{found.rows:,} rows\n")
     firsts = [
-        ", ".join("NA" if cell is None else str(cell)[:26] for cell in cells[:3])
+        ", ".join("(missing)" if cell is None else str(cell)[:26] for cell in cells[:3])
         for cells in zip(*found.preview, strict=True)
     ]
     rows = [
@@ -211,13 +208,10 @@ def _connect(
 
 def _read(file: Path, flags: dict[str, Any]) -> "pa.Table":
     from unbraid.tables import read_cells
-
-    options = ReadOptions.parse(**given(ReadOptions, flags))
-    return read_cells(sys.stdin.buffer if file == STREAM else file, options)
-
-
-def _say_notes(table: "pa.Table", columns: Iterable[str] | None = None) -> None:
     from unbraid.tables.columns import about
 
-    for note in about(table, columns)["notes"]:
+    options = ReadOptions.parse(**given(ReadOptions, flags))
+    table = read_cells(sys.stdin.buffer if file == STREAM else file, options)
+    for note in about(table)["notes"]:
         say(f"Note: {note}")
+    return table

@@ -23,6 +23,7 @@ _YEARS_APART = 5  # Two-digit years that are this close lie in one run of years.
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:n]: m for m, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, len(name))}
 _DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:(?:^|[T ,]+)(?P<time>\d{1,2}:\d\d.*))?$"
+_PACKED = (r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)?Z?$", r"\1 \2:\3:\4")  # 20240131T0630, and its parts.
 _ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(st|nd|rd|th)\b|\.$")
 _PIECES = {
     "Y": r"(?P<y>(?:19|20)\d\d)",
@@ -55,7 +56,7 @@ class Dates(NamedTuple):
 
 def day_of(cell: str) -> date | None:
     """The day that this cell names in some order of its parts, if it is a date or a time."""
-    split = re.match(_DAY_AND_TIME, cell) if 0 < len(cell) < 50 else None
+    split = re.match(_DAY_AND_TIME, re.sub(*_PACKED, cell)) if 0 < len(cell) < 50 else None
     if not split or not (parts := _parts(split["day"])) or _time(split["time"] or "") is None:
         return None
     return next(filter(None, (_day(_ordered(parts, order), 2000) for order in _ORDERS)), None)
@@ -72,7 +73,8 @@ def read_dates(cells: Cells, order: DateOrder | None, first_year: int | None) ->
 
 
 def _read_distinct(cells: pa.Array, order: DateOrder | None, first_year: int | None) -> Dates:
-    days, times = map(pc.dictionary_encode, pc.extract_regex(cells, _DAY_AND_TIME).flatten())
+    split = pc.extract_regex(pc.replace_substring_regex(cells, *_PACKED), _DAY_AND_TIME)
+    days, times = map(pc.dictionary_encode, split.flatten())
     clock = pa.array(map(_time, times.dictionary.to_pylist()), pa.int64()).take(times.indices)
     written = list(map(_parts, days.dictionary.to_pylist()))
     if not first_year and _lack_years(written):
@@ -104,11 +106,9 @@ def _parts(text: str) -> Parts:
 
 
 def _ordered(parts: Parts, order: str | None) -> Parts:
-    return (
-        dict(zip(order or "", map(parts.__getitem__, "abc"), strict=True))
-        if "a" in parts
-        else parts
-    )
+    if order and "a" in parts:
+        return dict(zip(order, (parts["a"], parts["b"], parts["c"]), strict=True))
+    return parts
 
 
 def _day(parts: Parts, first_year: int) -> date | None:
@@ -142,7 +142,7 @@ def _lack_years(days: list[Parts]) -> bool:
 
 def _time(text: str) -> int | None:
     """Microseconds from midnight in UTC."""
-    text = re.sub(r"\s|UTC|GMT", "", text.upper()) or "00:00"
+    text = re.sub(r"\s|UTC|GMT|:$", "", text.upper()) or "00:00"
     if half := re.fullmatch(r"(0?[1-9]|1[0-2])(:.*)([AP])M", text):
         text = f"{int(half[1]) % 12 + 12 * (half[3] == 'P')}{half[2]}"
     try:

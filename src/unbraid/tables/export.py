@@ -26,15 +26,13 @@ def to_csv(rows: pa.RecordBatchReader) -> Iterator[bytes]:
     # Excel needs this mark to show accents. Other programs may trip over it, so ASCII goes without.
     if any(Reading.of(field).has_accents for field in fields) or not all(map(is_ascii, seen)):
         yield BOM_UTF8
-    names, guarded = header.to_pylist(), [kind_of(field) == "text" for field in fields]
+    names, guarded = header.to_pylist(), [kind_of(field) != "number" for field in fields]
     yield _written(rows.schema.empty_table().rename_columns(names), header=True)
     with ThreadPoolExecutor(_WRITERS) as pool:
         pending: deque[Future[bytes]] = deque()
         for block in chain(first, rows):
             columns = zip(block.columns, guarded, strict=True)
-            table = pa.table(
-                [_defused(c) if is_text else _spelt(c) for c, is_text in columns], names
-            )
+            table = pa.table([_defused(_spelt(c)) if guard else c for c, guard in columns], names)
             pending.append(pool.submit(_written, table, header=False))
             if len(pending) > _WRITERS:
                 yield pending.popleft().result()

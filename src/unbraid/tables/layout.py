@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unbraid.tables.cells import MISSING, Grid, Origin, listed
+from unbraid.tables.cells import MISSING, Grid, Origin, first_where, listed
 from unbraid.tables.dates import day_of
 from unbraid.tables.numbers import UNIT, marks_of
 from unbraid.tables.options import MAX_HEADER_ROW
@@ -20,10 +20,13 @@ HEAD_ROWS = MAX_HEADER_ROW + 50  # The rows that show the layout.
 
 _PROBE = 20  # The last of them say which columns hold numbers or dates.
 _MOST_CLOSING = 30
+_SEARCHED_ROWS = 10_000  # For totals that do not close the table.
 _UNIT = re.compile(rf"[(\[](?![\d$€£]).*[)\]]|[-%]|{UNIT}")
+_WHOLE, _YEAR = re.compile(r"\d{1,9}"), re.compile(r"(1[89]|20)\d\d")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum(me)?|gesamt|average|mean)( \(.*\))?:?")
+_SUBTOTAL = r"(?i)^\s*(sub-?|grand )?totals?\b"
 _STATISTIC = re.compile(r"(?i)(median|min(imum)?|max(imum)?|sd|se|std.*|count|n):?")
-_FOOTNOTE = re.compile(r"[#*].*|.*: .*|(\S+ ){3}.*")
+_FOOTNOTE = re.compile(r"[#*]|.*: |(\S+ ){3}")
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,12 @@ class Layout:
         """The table in `body`, the rows from `start` on, less closing rows and empty margins."""
         end, closing = _find_end(body)
         table = body.slice(0, end).rename_columns(self.names)
-        kept = [n for n, name in enumerate(self.names) if name or not _is_empty(table[n])]
-        note = f"Left out below the table: {listed(closing)}."
-        return Grid(table.select(kept), origin, self.notes + [note] * bool(closing))
+        table = table.select([n for n, name in enumerate(self.names) if name or _is_used(table[n])])
+        notes = self.notes + [f"Left out below the table: {listed(closing)}."] * bool(closing)
+        for labels in table.slice(0, _SEARCHED_ROWS).columns[:1]:
+            if label := first_where(labels, pc.match_substring_regex(labels, _SUBTOTAL)):
+                notes.append(f"The row {label[:60]!r} was kept. If it is a total, delete it.")
+        return Grid(table, origin, notes)
 
 
 def is_remark(row: Row) -> bool:
@@ -46,7 +52,6 @@ def is_remark(row: Row) -> bool:
     return not "".join(row).strip() or (len(row) == 1 and row[0].startswith("# "))
 
 
-@lru_cache(1024)
 def is_value(cell: str) -> bool:
     return bool(cell) and bool(marks_of(cell) or day_of(cell) or cell[0] == "=")
 
@@ -97,8 +102,10 @@ def _is_quantity(cell: str) -> bool:
 
 
 def _is_units(row: Row) -> bool:
+    """Whether all its cells are units, or half are units that would hardly be a column's name."""
     cells = list(filter(None, row))
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+    units = list(filter(_UNIT.fullmatch, cells))
+    return units == cells or 2 * sum(unit not in ("year", "day") for unit in units) >= len(cells)
 
 
 def _value_columns(rows: list[Row]) -> list[int]:
@@ -118,41 +125,28 @@ def _find_header(filled: dict[int, Row], columns: list[int], last: list[Row]) ->
         over = [aligned[c] for c in columns if c < len(aligned)]
         is_named = any(score[1] >= len(columns) for score in scores.values())
         named = sum(map(_is_word, over)) + (0 if is_named else _count_numbered(row, last))
-        if (
-            not named
-            and len(row) >= width
-            and sum(map(is_value, over)) >= (is_named or len(columns))
-        ):
+        is_data = len(row) >= width and sum(map(is_value, over)) >= (is_named or len(columns))
+        if is_data and not named:
             break
         size = sum(map(bool, row))
         if named and (2 * (size + (not row[0])) > width or size >= len(columns)):
-            scores[n] = (
-                not _is_units(over),
-                named,
-                size,
-                len(set(over)),
-                -sum(map(_is_quantity, over)),
-                n,
-            )
+            quantities = sum(map(_is_quantity, over))
+            scores[n] = (not _is_units(over), named, size, len(set(over)), -quantities, n)
     return max(scores, key=scores.__getitem__, default=-1)
 
 
 def _count_numbered(row: Row, last: list[Row]) -> int:
-    """How many cells name their columns by a year, or by steps such as 400, 450, 500."""
-    numbers = {c: cell for c, cell in enumerate(row) if is_value(cell)}
-    if len(numbers) < 2 or not all(re.fullmatch(r"\d{1,9}", cell) for cell in numbers.values()):
+    """How many cells name their columns by years, or by steps such as 400, 450, 500."""
+    places = [c for c, cell in enumerate(row) if is_value(cell)]
+    cells = [row[c] for c in places]
+    if len(cells) < 2 or not all(map(_WHOLE.fullmatch, cells)):
         return 0
-    steps = {int(b) - int(a) for a, b in pairwise(numbers.values())}
-    below = [other[c] for other in last if other is not row for c in numbers if c < len(other)]
-    years, years_below = (
-        sum(bool(re.fullmatch(r"(1[89]|20)\d\d", cell)) for cell in cells)
-        for cells in (numbers.values(), below)
-    )
-    are_years = years == len(numbers) and 2 * years_below < len(below)
-    is_scale = (
-        len(numbers) > 2 and len(steps) == 1 and 2 * sum(map(str.isdigit, below)) < len(below)
-    )
-    return len(numbers) if min(steps) * max(steps) > 0 and (are_years or is_scale) else 0
+    steps = {int(b) - int(a) for a, b in pairwise(cells)}
+    is_scale = len(cells) > 2 and len(steps) == 1
+    below = [other[c] for other in last if other is not row for c in places if c < len(other)]
+    form = _YEAR if all(map(_YEAR.fullmatch, cells)) else _WHOLE if is_scale else None
+    is_unlike = form and 2 * len([*filter(form.fullmatch, below)]) < len(below)
+    return len(cells) if is_unlike and min(steps) * max(steps) > 0 else 0
 
 
 def _continues_header(row: Row, below: list[Row], columns: list[int]) -> bool:
@@ -188,17 +182,17 @@ def _find_end(body: pa.Table) -> tuple[int, list[str]]:
     cut, is_bound = len(rows), False  # `is_bound`: a row below is left out only if a total is.
     for n in range(len(rows) - 1, -1, -1):
         label, *rest = rows[n] or [""]
-        is_lone = not rest and _is_word(label)
+        is_apart = n > 0 and not rows[n - 1]
         if _TOTAL.fullmatch(label) and n and not any(row[:1] == [label] for row in rows[:n]):
             cut, is_bound = n, False
-        elif not label or (is_lone and _FOOTNOTE.fullmatch(label)):
+        elif not label or (not rest and _is_word(label) and (is_apart or _FOOTNOTE.match(label))):
             cut = cut if is_bound else n
-        elif is_lone or _STATISTIC.fullmatch(label):
+        elif not any(map(marks_of, rows[n])) or _STATISTIC.fullmatch(label):
             is_bound = True
         else:
             break
     return first + cut, [row[0] for row in rows[cut:] if row]
 
 
-def _is_empty(cells: pa.ChunkedArray) -> bool:
-    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py()
+def _is_used(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py())

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ UNIT = (
 )
 OTHER_MARK = {".": ",", ",": "."}
 
+_SHAPE = str.maketrans("456789", "333333")  # Cells that differ only so are read alike.
 _SYMBOL = re.compile(rf"R\$|[$€£¥₹%]| {UNIT}$")
 
 
@@ -28,7 +30,12 @@ _NUMBER = {mark: re.compile(_pattern(mark)) for mark in OTHER_MARK}
 
 def marks_of(cell: str) -> str:
     """The decimal marks under which this is a number: "." for 0.5, ".," for 1.500, "" for text."""
-    bare = _SYMBOL.sub("", unicodedata.normalize("NFKC", cell[:400])).strip("()−- ")
+    return _marks_of_shape(cell[:400].translate(_SHAPE))
+
+
+@lru_cache(1024)
+def _marks_of_shape(cell: str) -> str:
+    bare = _SYMBOL.sub("", unicodedata.normalize("NFKC", cell)).strip("()−- ")
     return "".join(mark for mark, number in _NUMBER.items() if number.match(bare))
 
 

@@ -161,5 +161,5 @@ def _words(data: Content) -> bytes:
     codes = np.frombuffer(data, np.uint8)
     starts = range(0, len(data), _BLOCK)
     start = next((start for start in starts if codes[start : start + _BLOCK].max() > 127), 0)
-    words = re.split(rb"[-\d\s.,;:]{2,}", data[start : start + 2 * _BLOCK])
+    words = re.split(rb"[-\d\s.,;:]{2,}|[\x1a\x1b]", data[start : start + 2 * _BLOCK])
     return b" ".join(dict.fromkeys(words))

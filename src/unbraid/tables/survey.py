@@ -38,7 +38,8 @@ _SPREAD = [n * 0.618034 % 1 for n in range(_PROBE)]  # Even, and in step with no
 _SAMPLE = 10_000
 _CODE = r"^\s*(0\d|\+\d{7}|\d{16,}\s*$)"  # 007, a phone number, or more digits than a float holds.
 _JSON_NUMBER = r"^-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?(e[-+]\d+)?$"
-_DATE_NAME = re.compile(r"date|datum|fecha|(^|[\W_])(day|time|when|month|week)$", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha))(?![a-z])|Date(?![a-z])")
+_TIME_NAME = re.compile(r"(?i)(?<![a-z])(day|time|when|month|week)$")
 _SERIAL_DAYS = (10_000, 60_000)  # 1927 to 2064, as a spreadsheet counts days.
 _DAY_STEPS = {0, 1, 3, 7, 28, 29, 30, 31}  # Between working days, weeks or months.
 
@@ -89,7 +90,9 @@ class _Column:
             reading, values = self._read(kind)
         except (Unreadable, Ambiguous) as trouble:
             fault, (reading, values) = self._fault(trouble, kind), self._names()
-        note = reading.note or (self._warning_of_dates(values) if kind == "number" else None)
+        note = reading.note
+        if kind == "number" and values.type != pa.string() and self._may_be_dates(values):
+            note = note or "was read as numbers. If they are dates, save them formatted as dates."
         note = note and f"Column {self.field.name!r} {note}"
         reading = replace(reading, kind=kind, missing=values.null_count, note=note)
         return reading.attach(self.field, fault), values
@@ -125,20 +128,18 @@ class _Column:
 
     def _booleans(self) -> Found:
         cells = filled(self.cells)
-        if odd := first_where(
-            cells, pc.invert(pc.match_substring_regex(cells, "(?i)^(true|false)$"))
-        ):
+        is_truth = pc.match_substring_regex(cells, "(?i)^(true|false)$")
+        if odd := first_where(cells, pc.invert(is_truth)):
             raise Unreadable(odd)
         return Reading(is_literal=True), cells.cast(pa.bool_())
 
     def _dates(self) -> Found:
-        moments, order, start = read_dates(
-            self.cells, self.options.date_order, self.options.first_year
-        )
+        given = self.options
+        moments, order, start = read_dates(self.cells, given.date_order, given.first_year)
         note = None
         if marks_of(self.probe[0]):
             note = f"holds digits such as {self.probe[0]!r}, which were read as dates."
-        elif start and not self.options.first_year:
+        elif start and not given.first_year:
             first, last = pc.min_max(pc.year(moments)).as_py().values()
             note = f"has two-digit years, read as {first} to {last}. If not so, set first_year."
         return Reading(date_order=order, first_year=start, note=note), moments
@@ -203,26 +204,22 @@ class _Column:
         is_code = 2 * distinct <= len(sample) and distinct < pc.count_distinct(sample).as_py()
         is_code |= self.origin == "parquet" and not Reading.of(self.field).decimal
         if "." not in "".join(self.probe):
-            is_odd = pc.or_(
-                pc.starts_with(self.cells, "0"), pc.greater(pc.binary_length(self.cells), 15)
-            )
-            suspects = pa.chunked_array(
-                [*sample.chunks, *self.cells.filter(is_odd).chunks], pa.string()
-            )
-            is_code |= bool(pc.any(pc.match_substring_regex(suspects, _CODE)).as_py())
+            is_long = pc.greater(pc.binary_length(self.cells), 15)
+            suspects = self.cells.filter(pc.or_(pc.starts_with(self.cells, "0"), is_long))
+            found = (pc.match_substring_regex(cells, _CODE) for cells in (sample, suspects))
+            is_code |= any(pc.any(matches).as_py() for matches in found)
         return is_code and plain_numbers(filled(self.cells), ".") is not None
 
-    def _warning_of_dates(self, values: Cells) -> str | None:
-        first = values[:_PROBE].drop_null().to_pylist()
-        if not first or values.type not in (pa.int64(), pa.int32(), pa.float64()):
-            return None
-        is_serial = all(_SERIAL_DAYS[0] < number < _SERIAL_DAYS[1] for number in first)
-        is_stepping = len(first) == _PROBE and {b - a for a, b in pairwise(first)} <= _DAY_STEPS
-        if (is_serial and (is_stepping or _DATE_NAME.search(self.field.name))) or _are_dates(
-            list(map(str, first))
-        ):
-            return "was read as numbers. If they are dates, save them formatted as dates."
-        return None
+    def _may_be_dates(self, numbers: Cells) -> bool:
+        """Whether these numbers count days as a spreadsheet does, or spell them, or say so."""
+        name, first = self.field.name, numbers[:_PROBE].drop_null().cast(pa.float64(), False)
+        if not (days := first.to_pylist()):
+            return False
+        is_stepping = len(days) == _PROBE and {b - a for a, b in pairwise(days)} <= _DAY_STEPS
+        is_serial = _SERIAL_DAYS[0] < min(days) and max(days) < _SERIAL_DAYS[1]
+        is_hinted = is_serial and (is_stepping or _TIME_NAME.search(name))
+        is_named = _DATE_NAME.search(name) and min(days) > _SERIAL_DAYS[0]
+        return bool(is_hinted or is_named) or _are_dates([f"{day:.15g}" for day in days])
 
     def _fault(self, trouble: Unreadable | Ambiguous, kind: Kind) -> InputError:
         name = self.field.name
@@ -266,6 +263,8 @@ def _probe(cells: Cells) -> list[str]:
 
 def _are_dates(numerals: list[str]) -> bool:
     """Whether these are like 20230601 or 01.2000 too often, and too variously, to be numbers."""
-    days = list(filter(None, map(day_of, numerals))) if any(map(day_of, numerals[:4])) else []
-    is_plain = len(numerals[0]) == 8 or any(cell[0] == "0" for cell in numerals)
+    if not re.search(r"(19|20)\d\d", " ".join(numerals[:4])):
+        return False
+    days = list(filter(None, map(day_of, numerals)))
+    is_plain = len(numerals[0]) >= 8 or any(cell[0] == "0" for cell in numerals)
     return len(days) >= 0.9 * len(numerals) and (is_plain or len({d.month for d in days}) > 2)

@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -33,19 +35,18 @@ _BATCH_ROWS = 500  # Few enough that the garbage collector leaves them alone.
 
 def read_delimited(data: Content, options: ReadOptions, limits: Limits) -> Grid:
     head = _head(data)
-    lines, notes = list(head), []
+    lines, notes = list(head), list[str]()
     delimiter = _DELIMITERS.get(options.delimiter or "")
     if lines and (hint := re.match(r'"?sep=([,;|\t])', lines[0], re.IGNORECASE)):
         delimiter, lines[0] = delimiter or hint[1], "\n"
-    if not delimiter and _has_decimal_commas_only(lines, options.decimal):
-        delimiter = _ONE_COLUMN
-        notes += [] if options.decimal else ["The file was read as one column with decimal commas."]
-    delimiter = delimiter or _find_delimiter(lines)
+    delimiter = delimiter or _comma_or_not(lines, options.decimal, notes) or _find_delimiter(lines)
     is_padded = delimiter == " " or f'{delimiter} "' in "".join(lines)
+    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=is_padded)
     try:
-        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded))
+        rows = list(split(lines))
         limits.check_shape(0, max(map(len, rows), default=0))
-        _refuse_prose(rows, lines, delimiter)
+        if _is_prose(rows, "".join(lines), delimiter):
+            raise InputError("not_a_table", "The file is prose, not a table.", "Give a table.")
         layout = find_layout(rows, options.header_row)
         schema = pa.schema([(str(n), pa.string()) for n in range(len(layout.names))])
         body = None
@@ -53,18 +54,13 @@ def read_delimited(data: Content, options: ReadOptions, limits: Limits) -> Grid:
             start = len("".join(head[: layout.start]).encode())
             body = _read_regular(data, start, delimiter, schema, limits)
         if body is None:
-            reader = csv.reader(
-                _lines(data), delimiter=delimiter, skipinitialspace=is_padded, strict=True
-            )
-            body = _read_irregular(
-                _evened(reader, layout.start, len(schema), notes), schema, limits
-            )
+            even = _evened(split(_lines(data), strict=True), layout.start, len(schema), notes)
+            body = _read_irregular(even, schema, limits)
     except csv.Error as error:
         remedy = "Look for a quotation mark that is not closed."
         raise InputError("malformed_file", f"The file is not CSV: {error}.", remedy) from None
     grid = layout.grid(body, _ORIGINS.get(delimiter, "text"))
-    grid.notes.extend(notes)
-    return grid
+    return replace(grid, notes=grid.notes + notes)
 
 
 def _lines(data: Content) -> Iterator[str]:
@@ -85,23 +81,27 @@ def _head(data: Content) -> list[str]:
     return lines
 
 
-def _has_decimal_commas_only(lines: list[str], decimal: str | None) -> bool:
-    """Whether lines such as 8,14 are one number each and not two. Refuses to guess on one sign."""
+def _comma_or_not(lines: list[str], decimal: str | None, notes: list[str]) -> str | None:
+    """The delimiter, if the lines are like 8,14: one number each, or two. Notes a guess."""
     numeric = [line.strip() for line in lines if re.match(r"\s*-?\d", line)]
-    names = [line for line in lines if re.match(r"\s*[^-\d\s]", line)][:1]
-    if decimal == "." or not all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in numeric):
-        return False
+    header = next((line for line in lines if re.match(r"\s*[^-\d\s]", line)), "")
     fractions = [line.partition(",")[2] for line in numeric if "," in line]
-    is_rounded = len(set(map(len, fractions))) == 1 or not any(f[-1] == "0" for f in fractions)
-    if not fractions or (names and "," not in names[0]) or not is_rounded:
-        return False
-    signs = any(", " in name for name in names) + any(re.match(r"0\d", f) for f in fractions)
-    if signs == 1 and not decimal:
-        line = next(line for line in numeric if "," in line)
-        message = f"Lines such as {line!r} are ambiguous: one number with a decimal comma, or two."
+    are_numbers = fractions and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in numeric)
+    is_rounded = len(set(map(len, fractions))) == 1 or all(f[-1:] != "0" for f in fractions)
+    if not are_numbers or (header and "," not in header) or not (is_rounded or decimal):
+        return None
+    if decimal:
+        return _ONE_COLUMN if decimal == "," else ","
+    doubt = f"Lines such as {numeric[0]!r} are ambiguous: one number with a decimal comma, or two."
+    if any(re.match(r"0\d", fraction) for fraction in fractions):  # No whole number is written 07.
+        is_one = not header or ", " in header
+        count = "one" if is_one else "two"
+        notes.append(f"{doubt} They were read as {count}. If not so, set decimal.")
+        return _ONE_COLUMN if is_one else ","
+    if ", " in header:  # As in "mass, kg", over rows that have no such space.
         remedy = "Read the file with the option decimal set to ',' for one or '.' for two."
-        raise InputError("ambiguous_file", message, remedy, field="decimal")
-    return bool(signs or decimal)
+        raise InputError("ambiguous_file", doubt, remedy, field="decimal")
+    return None
 
 
 def _find_delimiter(lines: list[str]) -> str:
@@ -121,18 +121,14 @@ def _find_delimiter(lines: list[str]) -> str:
     return max(shares, key=shares.__getitem__, default=",")
 
 
-def _refuse_prose(rows: list[Row], lines: list[str], delimiter: str) -> None:
-    """Prose is lines of many words that end sentences, and next to no cell of it is a value."""
+def _is_prose(rows: list[Row], text: str, delimiter: str) -> bool:
+    """Prose is sentences, in long lines that split unevenly and hold few values."""
     rows = [row for row in rows if not is_remark(row)]
-    text = "".join(lines)
     if len(text.split()) < 5 * len(rows) or not re.search(r"[^\W\d][.!?](\s|$)", text):
-        return
-    if 2 * sum(any(is_value(cell.strip()) for cell in row) for row in rows) < len(rows):
-        width, share = usual_width(rows)
-        if width == 1 or share < 0.9 or len(rows) < 3 or delimiter == " ":
-            raise InputError(
-                "not_a_table", "The file is prose, not a table.", "Give rows of numbers."
-            )
+        return False
+    width, share = usual_width(rows)
+    is_even = width > 1 and share >= 0.9 and len(rows) > 2 and delimiter != " "
+    return not is_even and 2 * sum(any(map(is_value, row)) for row in rows) < len(rows)
 
 
 def _read_regular(
@@ -149,10 +145,9 @@ def _read_regular(
 
     def batches(start: int) -> Iterator[pa.RecordBatch]:
         while start < len(data):
-            piece = pa.py_buffer(data)[
-                start : (start := data.find(b"\n", start + _PIECE) + 1 or len(data))
-            ]
-            yield from pyarrow.csv.read_csv(pa.BufferReader(piece), *settings).to_batches()
+            end = data.find(b"\n", start + _PIECE) + 1 or len(data)
+            piece, start = pa.BufferReader(pa.py_buffer(data)[start:end]), end
+            yield from pyarrow.csv.read_csv(piece, *settings).to_batches()
 
     try:
         table = limits.collect(batches(start), schema)
@@ -175,14 +170,14 @@ def _evened(reader: "Reader", start: int, width: int, notes: list[str]) -> Itera
     for row in islice(reader, start, None):
         if len(row) == width:
             yield row
-        elif any(map(str.strip, row[width:])) and not row[0].startswith("# "):
+        elif row and row[0].startswith("# "):
+            notes += [] if _COMMENTS in notes else [_COMMENTS]
+            yield [""] * width
+        elif any(map(str.strip, row[width:])):
             raise InputError(
                 "malformed_file",
                 f"Line {reader.line_num} has {len(row)} cells, but the table has {width} columns.",
                 "Put quotes around cells that hold the delimiter, or set delimiter or header_row.",
             )
-        elif row and row[0].startswith("# "):
-            notes += [] if _COMMENTS in notes else [_COMMENTS]
-            yield [""] * width
         else:
             yield row[:width] + [""] * (width - len(row))

@@ -191,6 +191,8 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
         return record
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        inner = _flat(value) if isinstance(value, dict) else None
-        flat |= {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner.items()}
+        inner = _flat(value) if isinstance(value, dict) else {"": value}
+        for part, cell in inner.items():
+            name = f"{key}.{part}" if part else key
+            flat[f"{name} (nested)" if part and name in record else name] = cell
     return flat

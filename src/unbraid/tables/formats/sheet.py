@@ -8,10 +8,9 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 from xml.etree.ElementTree import fromstring
 from zipfile import BadZipFile, ZipFile
 
@@ -25,7 +24,7 @@ _CELL = r'<c (?=[^>]*\br="([A-Z]+)(\d+)")'
 _FORMULA = _CELL + r'(?![^>]*t="str")[^>]*>\s*<f\b[^>]*?(?:/>|>([^<]*)</f>)\s*(?:<v>([^<]*))?'
 
 
-def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal: str) -> Any:
+def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal: str) -> object:
     """Raises, and so exits with an error, if the sheet is too large."""
     with suppress(ImportError, ValueError, OSError):  # Not every system has such a cap.
         import resource
@@ -33,11 +32,12 @@ def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     data = sys.stdin.buffer.read()
+    has_merges = b"opendocument" not in data[:100]  # calamine finds none in an ods.
     errors: tuple[type[Exception], ...] = (calamine.CalamineError, *_DAMAGE)
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         errors = _DAMAGE  # In a book that opens, calamine's other error is its limit on cells.
-        if (sheet := _choose(book, wanted)) is None:
+        if (sheet := _choose(book, wanted, has_merges)) is None:
             return {"sheet": None, "sheets": book.sheet_names}
         rows = sheet.to_python(False, max_rows, preserve_errors=True, empty_as_none=True)
         values = list(zip(*rows, strict=True))
@@ -46,10 +46,9 @@ def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal
             for (row, column), text in _as_shown(ZipFile(io.BytesIO(data)), sheet.name, rows):
                 if row < len(rows) and column < len(columns):
                     columns[column][row] = text if text[0] == "=" else text.replace(".", decimal)
-        with suppress(calamine.MergedCellsNotSupported):
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-                for cells in columns[left : left + 1]:
-                    cells[top : bottom + 1] = cells[top : top + 1] * len(cells[top : bottom + 1])
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+            for cells in columns[left : left + 1]:
+                cells[top : bottom + 1] = cells[top : top + 1] * len(cells[top : bottom + 1])
     except errors as error:
         return {"error": str(error)}
     if sum(sum(map(len, filter(None, cells))) for cells in columns) > max_bytes:
@@ -63,14 +62,16 @@ def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal
     }
 
 
-def _choose(book: calamine.CalamineWorkbook, wanted: str | None) -> calamine.CalamineSheet | None:
+def _choose(
+    book: calamine.CalamineWorkbook, wanted: str | None, merges: bool
+) -> calamine.CalamineSheet | None:
     """The sheet of this name; or the first visible one with numbers, or else the longest."""
     visible = calamine.SheetVisibleEnum.Visible
     names = [s.name for s in book.sheets_metadata if s.visible == visible] or book.sheet_names
     if wanted is not None:
         names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
     tallest = None
-    for sheet in map(book.get_sheet_by_name, names):
+    for sheet in (book.get_sheet_by_name(name, load_merged_cells=merges) for name in names):
         rows = sheet.to_python(nrows=_ROWS_ABOVE_DATA)
         if sum(any(type(cell) in (int, float) for cell in row) for row in rows) >= 5:
             return sheet
@@ -90,7 +91,9 @@ def _spelt(cell: object, decimal: str) -> str | None:
     return None if cell is None else str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
-def _as_shown(book: ZipFile, name: str, rows: list[list[Any]]) -> Iterator[tuple[Place, str]]:
+def _as_shown(
+    book: ZipFile, name: str, rows: Sequence[Sequence[object]]
+) -> Iterator[tuple[Place, str]]:
     """The cells that show more than their value: 15%, 00007, and formulas that were never run."""
     index = fromstring(book.read("xl/workbook.xml"))
     keys = next(s.attrib.values() for s in index.iterfind("*/{*}sheet") if s.get("name") == name)
