@@ -9,12 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import unbraid
 from unbraid import Client, InputError, requests
 from unbraid.cli import app
-from unbraid.tables import ReadingNote, describe, read_cells, to_csv, to_lists
+from unbraid.tables import ReadingNote, ReadOptions, describe, read_cells, to_csv, to_lists
+from unbraid.tables.columns import typed
 
 OWN = {
     "id": ["00007", "7", "070"],
@@ -133,9 +136,28 @@ def test_labels_are_blank_where_r_and_pandas_leave_them_so():
         assert set(requests.run(request, table).names) == names
 
 
-def test_a_slice_converts_as_its_whole_column_does():
-    table = read_cells(b"day;y\n31/01/60;0,5 kg\n01/02/68;1,234\n01/03/72;2 kg\n")
-    assert describe(table.slice(1)).preview == [["1968-02-01", 1.234], ["1972-03-01", 2]]
+FAMILIES = [
+    ["1", "007", "-3", "1.10", "1.1", "12345678901234567890"],
+    ["1,5", "1,234", "1.234", "(3)", "2"],
+    ["$3", "$1,200.50", "4", "5 kg"],
+    ["01/02/68", "31/01/60", "2024-01-31", "Jan-00", "6:30"],
+    ["20230601", "01.2000", "true", "DE"],
+]
+CELLS = st.sampled_from(FAMILIES).flatmap(
+    lambda family: st.lists(st.sampled_from([*family, "NA", "-", ""]), min_size=1, max_size=6)
+)
+
+
+@pytest.mark.filterwarnings("ignore::unbraid.tables.ReadingNote")
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(CELLS)
+def test_cells_are_kept_and_each_converts_as_its_whole_column_does(cells):
+    content = ("n;v\n" + "".join(f"1;{cell}\n" for cell in cells)).encode()
+    options = ReadOptions(header_row=1)
+    table, values = read_cells(content, options), unbraid.read_table(content, options)["v"]
+    assert table["v"].to_pylist() == [cell or None for cell in cells]
+    for row in range(len(cells)):
+        assert typed(table.field("v"), table["v"][row : row + 1]).equals(values[row : row + 1])
 
 
 def test_json_holds_numbers_where_that_changes_no_cell():

@@ -32,7 +32,8 @@ def to_csv(rows: pa.RecordBatchReader) -> Iterator[bytes]:
         pending: deque[Future[bytes]] = deque()
         for block in chain(first, rows):
             columns = zip(block.columns, guarded, strict=True)
-            table = pa.table([_defused(_spelt(c)) if guard else c for c, guard in columns], names)
+            safe = [_defused(_spelt(cells)) if guard else cells for cells, guard in columns]
+            table = pa.table(safe, names)
             pending.append(pool.submit(_written, table, header=False))
             if len(pending) > _WRITERS:
                 yield pending.popleft().result()

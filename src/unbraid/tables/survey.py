@@ -89,7 +89,8 @@ class _Column:
         try:
             reading, values = self._read(kind)
         except (Unreadable, Ambiguous) as trouble:
-            fault, (reading, values) = self._fault(trouble, kind), self._names()
+            reading, values = Reading(has_accents=not is_ascii(self.cells)), filled(self.cells)
+            fault = self._fault(trouble, kind)
         note = reading.note
         if kind == "number" and values.type != pa.string() and self._may_be_dates(values):
             note = note or "was read as numbers. If they are dates, save them formatted as dates."
@@ -252,9 +253,10 @@ def _probe(cells: Cells) -> list[str]:
     """Some cells from all over a column of text, none of them missing."""
 
     def some(cells: Cells) -> list[str]:
-        rows = [int(len(cells) * share) for share in _SPREAD]
-        picked = (cells.take(rows) if len(cells) > _PROBE else cells).drop_null().to_pylist()
-        return [cell for cell in map(str.strip, picked) if cell not in MISSING]
+        size = len(cells)
+        rows = [int(size * share) for share in _SPREAD] if size > _PROBE else range(size)
+        picked = ((cells[row].as_py() or "").strip() for row in rows)
+        return [cell for cell in picked if cell not in MISSING]
 
     if cells.type != pa.string():
         return []

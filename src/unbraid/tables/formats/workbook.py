@@ -37,6 +37,8 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Grid:
     mark, text = Reading(decimal=options.decimal or "."), pa.field("", pa.string())
     schema = pa.schema([mark.attach(text) if has else text for has in found["have_fractions"]])
     grid = layout.grid(pa.table(columns, schema=schema).slice(layout.start), "workbook")
+    if b"xl/workbook.xml" not in data:
+        grid.notes.append("The workbook is not xlsx, so its formats are lost: 15% reads as 0.15.")
     if len(sheets) > 1 and not options.sheet:
         grid.notes.insert(0, f"The sheet {sheet!r} was read, out of {listed(sheets)}.")
     return replace(grid, sheet=sheet, sheets=sheets)
