@@ -1,22 +1,20 @@
-"""Real fits through kill -9 of every part: `python -m benchmarks.faults [KILLS_OF_EACH]`.
+"""Real fits through every kind of fault: `python -m benchmarks.faults [KILLS_OF_EACH]`.
 
-Each round uploads a dataset, submits five jobs, waits until one is running, and kills a part.
-A job is correct if it succeeds with the result of the same fit in this process.
+Each round of kills uploads a dataset, submits five jobs, waits until one is running, and kills a
+part with kill -9. Then come the failovers, a full Redis, and a full disk.
 """
 
-import json
 import sys
 import tempfile
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
-import numpy as np
-
-import unbraid
-from benchmarks.server import Server, wait_until
+from benchmarks import failover, full
+from benchmarks.accepted import Accepted
+from benchmarks.server import Server, SmallDiskServer, wait_until
 
 KINDS = ("pool process", "worker", "api", "redis", "everything")
-JOBS_PER_KILL = 5
 
 
 @dataclass(frozen=True)
@@ -30,43 +28,14 @@ class Outcome:
 
 
 def run(server, kills_of_each, rows=2000):
-    expected, kills = {}, KINDS * kills_of_each
-    for number, kind in enumerate(kills):
-        submitted = _submit_round(server, number, rows)
-        expected |= submitted
-        _kill(server, kind, submitted)
+    accepted, kills = Accepted(server.http, rows), KINDS * kills_of_each
+    for kind in kills:
+        _kill(server, kind, accepted.submit_round())
         wait_until(server.is_ready)
-    jobs = [_ended(server, job_id) for job_id in expected]
-    correct = sum(_is_correct(job, *expected[job["id"]]) for job in jobs)
+    jobs, correct = len(accepted.columns), accepted.count_correct()
     resumes = _resume_seconds(server)
-    written = server.redis().hget("unbraid:totals", "succeeded")
-    return Outcome(
-        len(kills), len(jobs), correct, int(written), len(resumes), max(resumes, default=0)
-    )
-
-
-def _submit_round(server, number, rows):
-    """The columns of each new job, by its id. The first job reads a dataset."""
-    submitted = {}
-    for index in range(JOBS_PER_KILL):
-        rng = np.random.default_rng([number, index])
-        x = rng.random(rows)
-        y = np.where(rng.random(rows) < 0.65, 2 * np.sin(5 * x), 3 - 4 * x) + rng.normal(
-            0, 0.3, rows
-        )
-        columns = {"x": x.tolist(), "y": y.tolist()}
-        if index == 0:
-            dataset = _post(server, "/v1/datasets", f"{number}", columns)
-            columns = {"dataset": dataset, "x": "x", "y": "y"}
-        body = {"model": "regression", "n_components": 2, **columns}
-        submitted[_post(server, "/v1/jobs", f"{number}.{index}", body)] = x, y
-    return submitted
-
-
-def _post(server, path, key, body):
-    """Retry, as a careful caller would, until the request is acknowledged."""
-    headers = {"Idempotency-Key": key}
-    return wait_until(lambda: server.http.post(path, json=body, headers=headers).json().get("id"))
+    written = int(server.redis().hget("unbraid:totals", "succeeded"))
+    return Outcome(len(kills), jobs, correct, written, len(resumes), max(resumes, default=0))
 
 
 def _kill(server, kind, submitted):
@@ -92,21 +61,6 @@ def _kill(server, kind, submitted):
         wait_until(lambda: server.pid(kind) != dead)
 
 
-def _ended(server, job_id):
-    def look():
-        job = server.http.get(f"/v1/jobs/{job_id}", headers={"Prefer": "wait=10"}).json()
-        return job.get("finished_at") and job
-
-    return wait_until(look, 120)
-
-
-def _is_correct(job, x, y):
-    if job["status"] != "succeeded":
-        return False
-    served, local = unbraid.from_json(json.dumps(job["result"])), unbraid.fit_regression(x, y, 2)
-    return bool(np.allclose(served.curves, local.curves, atol=1e-6))
-
-
 def _resume_seconds(server):
     """For each interrupted attempt, the time from its start, before the kill, to the next's."""
     latest, gaps = {}, []
@@ -119,8 +73,29 @@ def _resume_seconds(server):
     return gaps
 
 
+def _kills(folder, kills_of_each):
+    with Server(folder) as server:
+        return run(server, kills_of_each)
+
+
+def main(kills_of_each=20):
+    """Print each fault's outcome, and return whether no job was lost."""
+    faults = {"kill -9": partial(_kills, kills_of_each=int(kills_of_each))}
+    faults |= {f"failover, {kind}": partial(failover.run, kind=kind) for kind in failover.KINDS}
+    faults |= {"full Redis": full.redis, "full disk": full.disk}
+    if not SmallDiskServer.is_possible():
+        del faults["full disk"]
+        print("full disk: left out, since `unshare -rm` cannot make a small one here")
+    passed = True
+    for name, fault in faults.items():
+        with tempfile.TemporaryDirectory() as folder:
+            outcome = fault(folder)
+        print(f"{name}: {outcome}", flush=True)
+        passed &= (
+            outcome.jobs == outcome.correct == getattr(outcome, "results_written", outcome.jobs)
+        )
+    return passed
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, Server(folder) as running:
-        outcome = run(running, int(sys.argv[1]) if sys.argv[1:] else 20)
-    print(outcome)
-    sys.exit(not outcome.jobs == outcome.correct == outcome.results_written)
+    sys.exit(not main(*sys.argv[1:]))

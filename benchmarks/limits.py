@@ -13,6 +13,7 @@ import socket
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -20,13 +21,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 
 from benchmarks.server import Server
 
 MEMORY_CAP = 4 << 30
 TIME_CAP = 60
 QUEUED_JOBS = 200
-STORED_BYTES = 256 << 20
+STORED_BYTES = 512 << 20
 MIB = 1 << 20
 
 FIT = {"model": "mixture", "y": np.random.default_rng(0).normal(size=500).tolist()}
@@ -59,15 +61,51 @@ def cases(server):
     yield "grid_size = 1,000,000,000", "invalid_option", submit(FIT | {"grid_size": 10**9})
     yield "bootstrap = 1,000,000,000", "invalid_option", submit(FIT | {"bootstrap": 10**9})
     zeros = b'{"model": "mixture", "y": [%s0]}' % (b"0," * (31 * MIB))
-    yield "within the limits: 62 MiB of inline zeros", "constant_column", submit(zeros)
+    yield "62 MiB of inline zeros", "too_large", submit(zeros)
+    numbers = np.random.default_rng(0).normal(5, 1, 8_000_000).round(4).tolist()
+    yield "within the limits: 8 million inline numbers", "202", submit(FIT | {"y": numbers})
     large = upload(_csv(10_000_000))
     yield "within the limits: a CSV of 10 million rows", "201", large
-    yield "stored bytes: that CSV again", "too_many_stored_bytes", large
+    yield from _output_cases(server)
+    for _ in range(3):
+        if large()[0] == "429":
+            break
+    yield "stored bytes: that CSV once too often", "too_many_stored_bytes", large
     slow = submit(FIT | {"bootstrap": 1000, "n_components": 8})
     for _ in range(2 * QUEUED_JOBS):
         if slow()[0] == "429":
             break
     yield "one queued job too many", "too_many_queued_jobs", slow
+
+
+def _output_cases(server):
+    """They use the newest dataset."""
+
+    def fitted(**body):
+        reply = server.http.post("/v1/jobs", json=body, headers={"Prefer": f"wait={TIME_CAP}"})
+        return reply.headers["location"]
+
+    def read(method, path, callers=1, **options):
+        def call(_):
+            with server.http.stream(method, path, **options) as response:
+                size = sum(map(len, response.iter_raw()))
+            return str(response.status_code), f"with {size / MIB:.0f} MiB"
+
+        with ThreadPoolExecutor(callers) as pool:
+            return max(pool.map(call, range(callers)))
+
+    dataset = server.http.get("/v1/datasets?limit=1").json()["items"][0]["id"]
+    job = fitted(model="regression", dataset=dataset, x="x", y="y", n_components=2)
+    yield "one row of that CSV", "200", partial(read, "GET", f"{job}/rows?limit=1")
+    yield "all its rows as CSV", "200", partial(read, "GET", f"{job}/rows.csv")
+    body = {"x": [0.5] * 10_000, "quantiles": np.linspace(0.04, 0.96, 20).tolist()}
+    predictions = partial(read, "POST", f"{job}/predict", 16, json=body)
+    yield "16 predictions at once, each of 10,000 rows and 20 quantiles", "200", predictions
+    notes = pa.DictionaryArray.from_arrays(np.zeros(10_000, "int32"), ["n" * 60_000])
+    pyarrow.parquet.write_table(pa.table({"y": FIT["y"] * 20, "note": notes}), file := io.BytesIO())
+    dataset = server.http.post("/v1/datasets", content=file.getvalue()).json()["id"]
+    page = f"{fitted(model='mixture', dataset=dataset, y='y', n_components=1)}/rows?limit=10000"
+    yield "a page of 10,000 rows that repeat a note of 60 kB", "200", partial(read, "GET", page)
 
 
 def _announce(server, size):

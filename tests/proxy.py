@@ -26,26 +26,28 @@ http {{
     listen 127.0.0.1:{port} ssl;
     ssl_certificate certificate.pem;
     ssl_certificate_key key.pem;
-    location /unbraid/ {{
-      proxy_pass {url}/;
-      proxy_http_version 1.1;
-      proxy_set_header Host $http_host;
-      proxy_set_header X-Forwarded-For $remote_addr;
-      proxy_set_header X-Forwarded-Prefix /unbraid;
-      proxy_set_header X-Forwarded-Proto https;
-    }}
+    location /unbraid/ {{ {location} }}
   }}
 }}
+"""
+LOCATION = """
+  proxy_pass {url}/;
+  proxy_http_version 1.1;
+  proxy_set_header Host $http_host;
+  proxy_set_header X-Forwarded-For $remote_addr;
+  proxy_set_header X-Forwarded-Proto https;
 """
 
 
 @contextmanager
-def tls_proxy(folder, server):
+def tls_proxy(folder, server, location=LOCATION):
     """Yields the address. `folder` gets certificate.pem and access.log. Bodies may have 1 MB."""
     port = free_port()
     url = f"https://127.0.0.1:{port}/unbraid/"
     subprocess.run(CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
-    (folder / "nginx.conf").write_text(SETTINGS.format(port=port, url=server.url))
+    (folder / "nginx.conf").write_text(
+        SETTINGS.format(port=port, location=location.format(url=server.url))
+    )
     trust = ssl.create_default_context(cafile=folder / "certificate.pem")
     with subprocess.Popen([NGINX, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]) as nginx:
         try:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from unbraid import requests, tables
 from unbraid.jobs.account import Account
-from unbraid.jobs.columns import StoredTable, open_table
+from unbraid.jobs.columns import END, InMemory, Source, open_table
 from unbraid.jobs.records import JobRecord
 from unbraid.requests import PredictRequest
 from unbraid.results import from_json
@@ -24,11 +24,10 @@ MAX_PAGE_TEXT = 32 << 20
 
 _BLOCK_CELLS = 1 << 20
 _BLOCK_TEXT = 4 << 20
-_ALL = 1 << 62
 
 
 def as_csv(account: Account, job: JobRecord, body: Body) -> Iterator[bytes]:
-    return tables.to_csv(_output(account, job, body, 0, _ALL)[1])
+    return tables.to_csv(_output(account, job, body, 0, END)[1])
 
 
 def as_page(
@@ -73,31 +72,18 @@ def _output(
     return total, requests.predict(fit, request, columns, own, min(start, total) - first)
 
 
-def _source(
-    account: Account, job: JobRecord, body: Body
-) -> tuple[PredictRequest, StoredTable, int]:
+def _source(account: Account, job: JobRecord, body: Body) -> tuple[PredictRequest, Source, int]:
     """The request in `body`, its rows and their number. They are the job's own if it names none."""
     request = parse_prediction(content(body), account.store.settings)
     if request.dataset is not None:
         total = account.dataset(request.dataset).rows  # Refuses one that is not the caller's.
     elif request.sources:
         table = inline_table(account, request)
-        return request, _Inline(table), len(table)
+        return request, InMemory(table), len(table)
     else:
         options, total = request.model_dump(include=set(RowOptions.model_fields)), job.rows
         request = requests.training_rows(job.request, **options)
     return request, open_table(account.store, str(request.dataset)), total
-
-
-class _Inline(StoredTable):
-    def __init__(self, table: pa.Table) -> None:
-        self._table, self.names = table, table.column_names
-
-    def size(self, start: int, stop: int) -> int:
-        return int(self._table.nbytes)
-
-    def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
-        yield self._table.select(list(dict.fromkeys(names)))[start:stop]
 
 
 def _small_blocks(parts: Iterable[pa.Table], most_rows: int) -> Iterator[pa.RecordBatch]:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from unbraid import requests, tables
 from unbraid.jobs.account import Account, Once
-from unbraid.jobs.columns import open_table
+from unbraid.jobs.columns import END, open_table
 from unbraid.jobs.records import AnyRequest, JobRecord
 from unbraid.jobs.rehearsal import rehearsals
 from unbraid.requests import DataRequest
@@ -59,7 +59,6 @@ def submit(account: Account, body: Body, key: str | None) -> JobRecord:
         dataset = account.dataset(request.dataset)
         names = request.columns([column.name for column in dataset.columns])
         request = request.model_copy(update=names)
-        weigh(8 * dataset.rows * len(names))
         table = _own_columns(account, request)
     requests.check(request, table)
     return account.submit(request, table, once)
@@ -84,4 +83,6 @@ def inline_table(account: Account, request: DataRequest) -> pa.Table:
 
 
 def _own_columns(account: Account, request: AnyRequest) -> pa.Table:
-    return open_table(account.store, str(request.dataset)).read(request.names.values())
+    source = open_table(account.store, str(request.dataset))
+    weigh(source.size(0, END))
+    return source.read(request.names.values())

@@ -1,4 +1,5 @@
 import asyncio
+import select
 import socket
 
 import httpx
@@ -135,6 +136,54 @@ def test_retries_make_one_dataset_and_one_job(server, client, frame):
         assert client.list_datasets(limit=2).items[1:] == datasets
         assert lossy.wait(job).n_components == 1
         lossy.delete_job(job)
+
+
+def test_uploaded_rows_are_deleted_through_a_passing_fault(server, client, frame):
+    class FailingOnce(httpx.HTTPTransport):
+        has_failed = False
+
+        def handle_request(self, request):
+            if request.method == "DELETE" and not self.has_failed:
+                self.has_failed = True
+                raise httpx.ConnectError("refused")
+            return super().handle_request(request)
+
+    before = client.list_datasets().items
+    with Client(server.url, transport=FailingOnce()) as unlucky:
+        unlucky.fit_mixture(frame["mass"], 1)
+    assert client.list_datasets().items == before
+
+
+def test_tries_that_time_out_use_up_the_time_for_retries():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with Client(url, timeout=0.6, retry_for=0.6) as client, pytest.raises(UnavailableError):
+            client.upload(b"y\n1\n")
+        assert connections_to(silent) <= 2
+
+
+def test_a_server_on_this_machine_is_not_called_through_a_proxy(keyed_server, monkeypatch):
+    async def list_jobs():
+        async with AsyncClient(keyed_server.url, keyed_server.keys[0], **patience) as client:
+            await client.list_jobs()
+
+    patience = {"timeout": 10, "retry_for": 0}
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        with Client(keyed_server.url, keyed_server.keys[0], **patience) as client:
+            client.list_jobs()
+        asyncio.run(list_jobs())
+        assert connections_to(proxy) == 0
+
+
+def connections_to(listener):
+    count = 0
+    while select.select([listener], [], [], 0)[0]:
+        listener.accept()[0].close()
+        count += 1
+    return count
 
 
 def test_keys_are_sent_and_never_shown(keyed_server):

@@ -2,12 +2,13 @@
 
 import pytest
 from benchmarks.server import wait_until
-from tests.service.calls import CSV, GROUPS, enqueue
+from tests.service.calls import CSV, CURVES, GROUPS, enqueue
 
 from unbraid.jobs.attempts import Attempt
 from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
 from unbraid.tables import read_table
+from unbraid_worker.job import run_next_job
 
 LARGE = GROUPS | {"bootstrap": 1000}
 
@@ -69,6 +70,58 @@ def test_jobs_start_in_order_but_large_ones_never_take_every_process(account):
     assert [Attempt.claim(mine.store, "a").job_id for _ in range(2)] == [large, small]
     assert Attempt.claim(mine.store, "a") is None
     assert Attempt.claim(mine.store, "b").job_id == second_large
+
+
+@pytest.mark.parametrize("body", [GROUPS, LARGE], ids=["small", "large"])
+def test_owners_take_turns(account, body):
+    greedy, modest = account("greedy"), account("modest")
+    many = [enqueue(greedy, body) for _ in range(5)]
+
+    def run_one():
+        attempt = Attempt.claim(greedy.store, "a")
+        attempt.finish("{}")
+        return attempt.job_id
+
+    order = [run_one()]
+    few = [enqueue(modest, body) for _ in range(2)]
+    order += [run_one() for _ in range(6)]
+    assert order == [many[0], few[0], many[1], few[1], *many[2:]]
+
+
+def test_a_job_is_small_by_its_cost_and_not_by_its_rows(account):
+    mine = account(workers=1)
+    costly = CURVES | {"n_components": 12}
+    first, _ = enqueue(mine, costly), enqueue(mine, costly)
+    many_rows = enqueue(mine, GROUPS | {"y": GROUPS["y"] * 100})
+    assert [Attempt.claim(mine.store, "a").job_id for _ in range(2)] == [first, many_rows]
+
+
+def test_a_small_job_that_proves_large_gives_way_to_another_owner(account):
+    greedy, modest = account("greedy", workers=1), account("modest", workers=1)
+    attempts = []
+    for _ in range(2):
+        enqueue(greedy)
+        attempts.append(Attempt.claim(greedy.store, "a"))
+        greedy.store.redis.hincrby(key("job", attempts[-1].job_id), "started_at", -60_000)
+    enqueue(greedy)
+    assert [attempt.renew("search", 0.5) for attempt in attempts] == [True, True]
+    waiting = enqueue(modest)
+    assert [attempt.renew("search", 0.5) for attempt in attempts] == [True, False]
+    assert Attempt.claim(modest.store, "a").job_id == waiting
+    attempts[0].finish("{}")
+    assert Attempt.claim(greedy.store, "a").job_id == attempts[1].job_id
+
+
+def test_the_results_of_queued_jobs_count_against_the_limit_on_stored_bytes(account):
+    mine = account(max_stored_bytes=1_000_000)
+    with pytest.raises(Refusal, match="unfinished jobs"):
+        for _ in range(100):
+            enqueue(mine, CURVES)
+    while mine.store.census().queued:
+        run_next_job(mine.store, "a")
+    census = mine.store.census()
+    assert census.succeeded > 1 and census.stored_bytes <= 1_000_000
+    assert mine.store.redis.hvals(key("reserved")) == [b"0"]
 
 
 def test_a_canceled_job_takes_no_result(account):

@@ -36,6 +36,21 @@ def test_a_row_loads_only_its_block_and_a_repeated_text_is_not_multiplied(accoun
     assert stored(account(), pa.table({"note": repeated}))[0].bytes < 4 << 20
 
 
+def test_a_dataset_that_fills_redis_halfway_leaves_nothing_behind(account):
+    mine, redis = account(), account().store.redis
+    texts = [f"{number:0100}" for number in range(30_000)]  # Each block stores them again.
+    notes = pa.DictionaryArray.from_arrays(np.arange(1_500_000, dtype="int32") % len(texts), texts)
+    before = redis.info()
+    redis.config_set("maxmemory", before["used_memory"] + (25 << 20))
+    try:
+        with pytest.raises(Refusal, match="Redis is full"):
+            mine.add_dataset(pa.table({"note": notes}), None, None)
+    finally:
+        redis.config_set("maxmemory", 0)
+    assert redis.info()["total_net_input_bytes"] > before["total_net_input_bytes"] + (5 << 20)
+    assert redis.keys() == []
+
+
 def test_a_refused_dataset_leaves_nothing_behind(account):
     table = pa.table({"y": np.arange(400_000.0)})
     mine = account(max_stored_bytes=table.nbytes + 1)  # It passes the limit in its last block.

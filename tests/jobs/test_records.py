@@ -5,9 +5,10 @@ import pytest
 from tests.jobs.sample import FOLDER, restore
 from tests.service.calls import CURVES, X, enqueue
 
+from unbraid import from_json
 from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
-from unbraid.jobs.records import FORMAT
+from unbraid.jobs.records import FIT_FORMAT, FORMAT
 from unbraid.wire import Job
 from unbraid_service import rows, work
 from unbraid_service.context import digest
@@ -31,6 +32,15 @@ def test_what_a_release_stored_opens_and_its_queued_job_runs(account, version):
         np.testing.assert_allclose(fit.weights, [0.7, 0.3], atol=0.06)
     page = json.loads(b"".join(rows.as_page(mine, mine.job(curves.id), b"{}", 0, 300)))
     assert (page["columns"]["Age"], set(page["columns"]["component"])) == (X, {0, 1})
+
+
+def test_a_result_of_an_earlier_format_is_sent_in_the_current_one(account):
+    mine = account()
+    restore(mine.store.redis, FOLDER / "format-1.json.gz")
+    for job in mine.jobs("succeeded", 10, None).items:
+        stored, sent = mine.store.redis.get(key("result", job.id)), mine.job(job.id).result
+        assert json.loads(sent)["format_version"] == FIT_FORMAT
+        assert from_json(sent) == from_json(stored)
 
 
 def test_a_record_of_a_later_format_is_refused(account):

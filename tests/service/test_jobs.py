@@ -104,6 +104,22 @@ def test_unknown_ids_and_routes(server):
     assert refusal(http.put("/v1/jobs")) == (405, "method_not_allowed")
 
 
+def test_a_misspelt_query_parameter_is_refused(server):
+    problem = server.http.get("/v1/jobs?stauts=queued").json()
+    assert (problem["code"], problem["field"]) == ("unknown_option", "stauts")
+    assert "status" in problem["remedy"]
+    assert refusal(server.http.post("/v1/jobs?wait=30", json=GROUPS)) == (422, "unknown_option")
+
+
+def test_every_prefer_header_is_read_and_a_quoted_key_is_the_bare_one(server):
+    headers = [("Prefer", "respond-async"), ("Prefer", "wait=60"), ("Idempotency-Key", '"a\\"b"')]
+    first = server.http.post("/v1/jobs", json=CURVES, headers=headers)
+    assert first.status_code == 200
+    assert (
+        submit(server.http, CURVES, headers={"Idempotency-Key": 'a"b'}) == first.headers["location"]
+    )
+
+
 def test_concurrent_repeats_make_one_job(server):
     key = {"Idempotency-Key": "concurrent"}
     with ThreadPoolExecutor(8) as pool:

@@ -1,13 +1,34 @@
+import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from tests.service.calls import CURVES, fitted, upload
+import pytest
+from benchmarks.server import TOOLS
+from tests.service.calls import CSV, CURVES, WAIT, fitted, upload
 
 from unbraid_service import declarations, spec
 
 SPEC_FILE = Path(__file__).parents[2] / "openapi" / "openapi.json"
+GENERATOR = TOOLS / "generator" / "bin"
+GENERATED_CALLS = """
+import io, sys
+from unbraid_client import AuthenticatedClient, models, types
+from unbraid_client.api.datasets import upload_dataset
+from unbraid_client.api.jobs import submit_job
+from unbraid_client.api.results import get_plot_png, get_plot_svg, get_rows_csv
+
+client = AuthenticatedClient(sys.argv[1], token=sys.argv[2])
+dataset = upload_dataset.sync(client=client, body=types.File(io.BytesIO(sys.stdin.buffer.read())))
+body = models.RegressionRequest(model="regression", dataset=dataset.id, x="Age", y="height")
+job = submit_job.sync(client=client, body=body, prefer="wait=60")
+print(dataset.rows, len(job.result.weights))
+print(get_rows_csv.sync(job.id, client=client).count("\\n"))
+print(get_plot_png.sync(job.id, client=client).payload.read()[1:4])
+print(b"<svg" in get_plot_svg.sync(job.id, client=client).payload.read())
+"""
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
@@ -36,6 +57,43 @@ def test_the_examples_work(server):
     )
     for example in declarations.PREDICT_EXAMPLES.values():
         assert server.http.post(f"{job}/predict", json=filled(example)).is_success
+
+
+def test_no_optional_field_of_a_request_has_a_default_that_would_make_it_required():
+    """As openapi-typescript reads a spec."""
+    schemas = json.loads(SPEC_FILE.read_bytes())["components"]["schemas"]
+    for name in ("RegressionRequest", "MixtureRequest", "PredictRequest"):
+        assert not any("default" in field for field in schemas[name]["properties"].values())
+    assert "`301`" in schemas["MixtureRequest"]["properties"]["grid_size"]["description"]
+
+
+def test_the_headers_of_replies_are_declared(keyed_server):
+    http, paths = keyed_server.http, json.loads(SPEC_FILE.read_bytes())["paths"]
+    made = http.post("/v1/jobs", json=CURVES, headers=WAIT)
+    replies = {
+        "/v1/jobs": made,
+        "/v1/jobs/{job_id}/rows.csv": http.get(f"{made.headers['location']}/rows.csv"),
+        "/v1/datasets": http.get("/v1/datasets", headers={"Authorization": "Bearer wrong"}),
+    }
+    telling = {"location", "x-request-id", "content-disposition", "www-authenticate"}
+    for path, reply in replies.items():
+        declared = paths[path][reply.request.method.lower()]["responses"][str(reply.status_code)]
+        assert set(map(str.lower, declared["headers"])) == telling & set(reply.headers)
+    assert "Retry-After" in paths["/v1/jobs"]["post"]["responses"]["429"]["headers"]
+
+
+@pytest.mark.skipif(not GENERATOR.exists(), reason="needs openapi-python-client")
+def test_a_generated_client_fits_and_gets_rows_and_pictures(keyed_server, tmp_path):
+    (tmp_path / "config.json").write_text('{"post_hooks": []}')
+    options = ["--path", SPEC_FILE, "--meta", "none", "--config", "config.json"]
+    subprocess.run(
+        [GENERATOR / "openapi-python-client", "generate", *options], cwd=tmp_path, check=True
+    )
+    command = [GENERATOR / "python", "-c", GENERATED_CALLS, keyed_server.url, keyed_server.keys[0]]
+    printed = subprocess.check_output(
+        command, cwd=tmp_path, input=CSV, text=True, env=os.environ | {"no_proxy": "*"}
+    )
+    assert printed.split() == ["300", "2", "301", "b'PNG'", "True"]
 
 
 def test_the_docs_page_loads_only_from_the_server(server):

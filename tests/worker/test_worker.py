@@ -9,11 +9,11 @@ from unbraid.jobs.connection import key
 from unbraid_worker.job import run_next_job
 
 
-def test_a_worker_needs_only_the_redis_url(account, redis_url, tmp_path):
+def test_a_worker_needs_only_the_redis_url_with_any_of_its_options(account, redis_url, tmp_path):
     mine = account()
     canceled, job_id = enqueue(mine), enqueue(mine, CURVES)
     mine.cancel(canceled)
-    only_url = environment(redis_url=redis_url)
+    only_url = environment(redis_url=f"{redis_url.removesuffix('/1')}?db=1&client_name=worker")
     worker = subprocess.Popen(
         [*UNBRAID, "worker"], env=only_url, cwd=tmp_path, stderr=subprocess.PIPE
     )

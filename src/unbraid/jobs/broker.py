@@ -44,7 +44,7 @@ class Transport(redis.Transport):  # type: ignore[misc]
 
 def configure(app: Celery, settings: Settings, patience: float) -> None:
     app.conf.update(
-        broker_url="redis://",
+        broker_url="redis://store",  # Only a name for the log.
         broker_transport=f"{__name__}:Transport",
         broker_transport_options={
             "store": (settings, patience),

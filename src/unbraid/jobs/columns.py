@@ -4,7 +4,9 @@ So a job loads only its columns, a page only its rows, and no command keeps Redi
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -15,12 +17,14 @@ from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.store import Store
 
+END = 1 << 62  # A row past the end of any table.
+
 _BLOCK_ROWS = 1 << 17
 _BLOCK_BYTES = 2 << 20
 _PIECE_BYTES = 8 << 10  # In a very wide table, a block grows until a column's piece is this large.
 
 
-class Block(BaseModel):
+class _Block(BaseModel):
     start: int
     stop: int
     bytes: int
@@ -28,85 +32,112 @@ class Block(BaseModel):
 
 def as_hash(table: pa.Table) -> Iterator[dict[str, Any]]:
     """The fields of the table's hash, a block at a time. The last say where the others are."""
-    blocks: list[Block] = []
+    blocks: list[_Block] = []
     fields: dict[str, Any] = {}
     for rows in _blocks(table):
         if fields:
             yield fields
         fields = {f"{len(blocks)}:{n}": _serialised(cells) for n, cells in enumerate(rows.columns)}
         start = blocks[-1].stop if blocks else 0
-        blocks.append(Block(start=start, stop=start + len(rows), bytes=rows.nbytes))
+        blocks.append(_Block(start=start, stop=start + len(rows), bytes=rows.nbytes))
     listed = json.dumps([block.model_dump() for block in blocks])
     yield fields | {"blocks": listed, "schema": table.schema.serialize().to_pybytes()}
 
 
-class StoredTable:
-    """Its methods raise `Refusal` once it has been deleted."""
+class Source(ABC):
+    """A table that can be read in parts. Reading raises `Refusal` once it has been deleted."""
 
-    def __init__(self, store: Store, record_id: str) -> None:
-        self._redis, self._home = store.redis, key("columns", record_id)
-        schema, blocks = self._fetch(["schema", "blocks"])
-        self._schema = pa.ipc.read_schema(pa.py_buffer(schema))
-        self._blocks = [Block(**block) for block in json.loads(blocks)]
-        self.names: list[str] = self._schema.names
+    names: list[str]
 
+    @abstractmethod
     def size(self, start: int, stop: int) -> int:
         """The bytes that are loaded to read all the columns of these rows."""
-        return sum(block.bytes for _, block in self._covering(start, stop))
 
-    def read(self, names: Iterable[str], start: int = 0, stop: int = 1 << 62) -> pa.Table:
-        return pa.concat_tables(self.blocks(names, start, stop))
-
+    @abstractmethod
     def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
         """The named columns of these rows, in at least one part."""
-        places = {name: place for place, name in enumerate(self.names)}
-        wanted = [places[name] for name in dict.fromkeys(names)]
-        schema = pa.schema(map(self._schema.field, wanted), self._schema.metadata)
-        if not (covering := self._covering(start, stop)):
-            yield schema.empty_table()
-        for number, block in covering:
-            pieces = self._fetch([f"{number}:{place}" for place in wanted])
-            rows = pa.table([_parsed(piece)[0] for piece in pieces], schema=schema)
-            yield rows[max(start - block.start, 0) : stop - block.start]
 
-    def _covering(self, start: int, stop: int) -> list[tuple[int, Block]]:
-        return [(n, at) for n, at in enumerate(self._blocks) if at.start < stop and start < at.stop]
+    def read(self, names: Iterable[str], start: int = 0, stop: int = END) -> pa.Table:
+        return pa.concat_tables(self.blocks(dict.fromkeys(names), start, stop))
 
-    def _fetch(self, fields: list[str]) -> list[bytes]:
-        values: list[bytes] = self._redis.hmget(self._home, fields)
+
+class InMemory(Source):
+    def __init__(self, table: pa.Table) -> None:
+        self._table, self.names = table, table.column_names
+
+    def size(self, start: int, stop: int) -> int:
+        return int(self._table.nbytes)
+
+    def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
+        yield self._table.select(list(names))[start:stop]
+
+
+@dataclass(frozen=True)
+class _Hash:
+    redis: Any
+    name: str
+
+    def fetch(self, fields: Sequence[str]) -> list[bytes]:
+        values: list[bytes] = self.redis.hmget(self.name, fields)
         if None in values:
             raise Refusal("dataset_deleted")
         return values
 
 
-class _FormatOneTable(StoredTable):
+class _InBlocks(Source):
+    def __init__(self, home: _Hash) -> None:
+        self._home = home
+        schema, blocks = self._home.fetch(["schema", "blocks"])
+        self._schema = pa.ipc.read_schema(pa.py_buffer(schema))
+        self._blocks = [_Block(**block) for block in json.loads(blocks)]
+        self.names = self._schema.names
+
+    def size(self, start: int, stop: int) -> int:
+        return sum(block.bytes for _, block in self._covering(start, stop))
+
+    def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
+        places = {name: place for place, name in enumerate(self.names)}
+        wanted = [places[name] for name in names]
+        schema = pa.schema(map(self._schema.field, wanted), self._schema.metadata)
+        if not (covering := self._covering(start, stop)):
+            yield schema.empty_table()
+        for number, block in covering:
+            pieces = self._home.fetch([f"{number}:{place}" for place in wanted])
+            rows = pa.table([_parsed(piece)[0] for piece in pieces], schema=schema)
+            yield rows[max(start - block.start, 0) : stop - block.start]
+
+    def _covering(self, start: int, stop: int) -> list[tuple[int, _Block]]:
+        return [(n, at) for n, at in enumerate(self._blocks) if at.start < stop and start < at.stop]
+
+
+class _FormatOne(Source):
     """Each column is one stream, cut into numbered pieces, so it is loaded whole."""
 
-    def __init__(self, store: Store, record_id: str) -> None:
-        self._redis, self._home = store.redis, key("columns", record_id)
-        self._pieces = json.loads(self._fetch(["layout"])[0])
+    def __init__(self, home: _Hash) -> None:
+        self._home = home
+        self._pieces = json.loads(self._home.fetch(["layout"])[0])
         self.names = list(self._pieces)
 
     def size(self, start: int, stop: int) -> int:
-        lengths = self._redis.pipeline(transaction=False)
+        lengths = self._home.redis.pipeline(transaction=False)
         for pieces in self._pieces.values():
             for piece in pieces:
-                lengths.hstrlen(self._home, piece)
+                lengths.hstrlen(self._home.name, piece)
         return sum(lengths.execute())
 
     def blocks(self, names: Iterable[str], start: int, stop: int) -> Iterator[pa.Table]:
         parts = [
-            _parsed(b"".join(self._fetch([piece])[0] for piece in self._pieces[name]))
-            for name in dict.fromkeys(names)
+            _parsed(b"".join(self._home.fetch([piece])[0] for piece in self._pieces[name]))
+            for name in names
         ]
         schema = pa.schema([part.field(0) for part in parts])
         yield pa.table([part[0] for part in parts], schema=schema)[start:stop]
 
 
-def open_table(store: Store, record_id: str) -> StoredTable:
+def open_table(store: Store, record_id: str) -> Source:
     """The table of a dataset, or of a job whose columns came inline."""
-    is_format_one = store.redis.hexists(key("columns", record_id), "layout")
-    return (_FormatOneTable if is_format_one else StoredTable)(store, record_id)
+    home = _Hash(store.redis, key("columns", record_id))
+    return _FormatOne(home) if store.redis.hexists(home.name, "layout") else _InBlocks(home)
 
 
 def _blocks(table: pa.Table) -> Iterator[pa.Table]:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from redis import ConnectionPool, ReadOnlyError, Redis, RedisError, Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
@@ -28,7 +29,8 @@ def connection_pool(settings: Settings, patience: float) -> ConnectionPool:
     for url in settings.redis_sentinels:
         pool = ConnectionPool(**_options(url.get_secret_value(), _SENTINEL_SECONDS))
         sentinel.sentinels.append(Redis(connection_pool=pool))
-    name, is_tls = options.pop("host"), options.pop("connection_class", None) is SSLConnection
+    name = urlsplit(settings.redis_url.get_secret_value()).netloc.rpartition("@")[2]  # In its case.
+    is_tls = options.pop("connection_class", None) is SSLConnection
     return SentinelConnectionPool(name, sentinel, ssl=is_tls, **options)  # type: ignore[no-untyped-call]
 
 

@@ -79,7 +79,7 @@ class Settings(BaseSettings):
     lease_seconds: Annotated[Duration, Field(ge=1)] = 10
     drain_seconds: Annotated[float, Field(ge=0, le=1e6)] = 15
     upload_seconds: Duration = 3600
-    stall_seconds: Duration = 30
+    stall_seconds: Duration = 60
 
     max_upload_bytes: PositiveInt = 2 << 30
     max_json_bytes: PositiveInt = 64 << 20
@@ -105,6 +105,14 @@ class Settings(BaseSettings):
     @property
     def file_limits(self) -> Limits:
         return Limits(self.max_upload_bytes, self.max_rows, self.max_columns)
+
+    @field_validator("redis_sentinels")
+    @classmethod
+    def _check_primary(cls, sentinels: tuple[SecretStr, ...], known: ValidationInfo) -> Any:
+        url = known.data.get("redis_url")
+        if sentinels and url and url.get_secret_value().startswith("unix:"):
+            raise ValueError("With it, the host in UNBRAID_REDIS_URL must be the primary's name")
+        return sentinels
 
     @field_validator("former_keys")
     @classmethod

@@ -66,8 +66,12 @@ class Store:
     ) -> Any:
         """Run one operation of the script, in one transaction with the commands in `after`."""
         given = {name: value for name, value in arguments.items() if value is not None}
-        reply = self._script(args=[operation, json.dumps(given), result], client=after)
-        must_wake, answer = reply if after is None else after.execute()[-1]
+        try:
+            reply = self._script(args=[operation, json.dumps(given), result], client=after)
+            must_wake, answer = reply if after is None else after.execute()[-1]
+        except RedisError:  # Redis may have moved, and each idle connection would fail in its turn.
+            self.redis.connection_pool.disconnect(inuse_connections=False)
+            raise
         if must_wake:
             self._waker.wake_a_worker()
         if answer and answer[0] == b"refused":
@@ -77,12 +81,7 @@ class Store:
     def sweep(self) -> None:
         """Recover the jobs of dead workers, replace lost messages, and delete what has expired."""
         crashed = problem("worker_lost").model_dump_json()
-        try:
-            lapsed = self.apply("sweep", crashed=crashed)
-        except RedisError:  # Each idle connection would otherwise fail a request of its own.
-            self.redis.connection_pool.disconnect(inuse_connections=False)
-            raise
-        for job_id in lapsed:
+        for job_id in self.apply("sweep", crashed=crashed):
             log("lease lapsed", logging.WARNING, job_id=job_id.decode())
 
     def reclaim_disk(self) -> None:

@@ -1,9 +1,11 @@
 """The Redis of `unbraid serve`: durable, and reachable only by a socket in a private folder."""
 
 import logging
+import math
 import os
 import shutil
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +26,10 @@ _SETTINGS = {
     "maxmemory-policy": "noeviction",
     "logfile": "redis.log",
 }
+_LARGEST_RESERVE = 32 << 20
+_FILLING_SECONDS = (
+    1  # A program that fills the disk gets this long to fail, or it takes the reserve.
+)
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _INSTALLERS = {
     "micromamba": "micromamba install -c conda-forge redis-server",
@@ -57,6 +63,7 @@ class PrivateRedis(Child):
     def __init__(self, command: list[str], run: Path, environment: Mapping[str, str]) -> None:
         super().__init__("redis", command, run, environment)
         self._run, self._reserve, self._was_exhausted = run, run / "reserve", False
+        self._had_room_at = -math.inf
 
     def start(self) -> None:
         self.end_leftovers()
@@ -71,8 +78,10 @@ class PrivateRedis(Child):
     def has_disk(self) -> bool:
         """Give the reserve up or take it back, as the disk fills and empties."""
         disk = Disk.of(self._run)
-        size = disk.margin // 8
-        if disk.free < size // 2 and self._reserve.exists():
+        size = min(disk.margin // 2, _LARGEST_RESERVE)
+        if disk.free >= size // 2:
+            self._had_room_at = time.monotonic()
+        if time.monotonic() > self._had_room_at + _FILLING_SECONDS and self._reserve.exists():
             self._reserve.unlink()
             log("the disk is full; Redis runs on its reserve", logging.WARNING, free=disk.free)
         elif disk.free > disk.margin + size and not self._reserve.exists():
@@ -80,7 +89,7 @@ class PrivateRedis(Child):
                 self._reserve.write_bytes(os.urandom(size))  # Zeros may be stored in no space.
         is_exhausted = Disk.of(self._run).is_exhausted
         if is_exhausted and not self._was_exhausted:
-            log("the disk is full; Redis cannot run until some is freed", logging.ERROR)
+            log("the disk is full; Redis is not started while it is", logging.ERROR)
         self._was_exhausted = is_exhausted
         return not is_exhausted
 
