@@ -169,6 +169,11 @@ def test_formulas_without_stored_values_are_named(stored):
     assert "'=2*A2' in row 1: its formulas have no stored values" in twice.problem
 
 
+def test_rows_of_nothing_but_formulas_are_not_lost():
+    found = describe(read_table(workbook(data=[["y"], [1], ["=A2+1"], ["=A3+1"]])))
+    assert (found.rows, "no stored values" in found.columns[0].problem) == (3, True)
+
+
 def test_a_sheet_without_numbers_is_refused_with_the_others_names():
     with pytest.raises(InputError, match=r"'about' holds no numbers.*'data'"):
         read_table(workbook(about=[["a"], ["b"]], data=ROWS), ReadOptions(sheet="about"))
@@ -219,7 +224,9 @@ def test_parquet_keeps_its_text_ids_and_far_dates():
 
 
 def test_what_parquet_cannot_give_as_a_column_is_noted():
-    table = read_table(parquet({"a": [{"b": 1}], "bytes": [b"1"], "a.b": [2.5], "list": [[1]]}))
+    table = read_table(
+        parquet({"a": [{"b": 1, "c": [2]}], "bytes": [b"1"], "list": [[1]], "a.b": [2.5]})
+    )
     assert table.to_pydict() == {"a.b": [2.5]}
     assert describe(table).notes[0].endswith("'a', 'bytes', 'list'.")
 

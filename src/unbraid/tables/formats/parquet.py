@@ -1,6 +1,7 @@
 """Parquet, whose few bytes can stand for a great many cells."""
 
 import re
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,39 +52,32 @@ def _read_within(data: Content, limits: Limits) -> tuple[pa.Schema, pa.Table]:
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(pa.BufferReader(data))
-    written, groups = (
-        file.schema_arrow,
-        list(map(file.metadata.row_group, range(file.num_row_groups))),
-    )
+    written, groups = file.schema_arrow, [*map(file.metadata.row_group, range(file.num_row_groups))]
     limits.check_shape(sum(group.num_rows for group in groups), file.metadata.num_columns)
     limits.check_bytes(sum(group.total_byte_size for group in groups))
-    # By position, since the name a.b could also be part of a structure.
-    flat = [
-        field
-        for field in written
-        if not pa.types.is_nested(getattr(field.type, "storage_type", field.type))
-    ]
-    tops = [n for n, path in enumerate(file.reader.column_paths) if len(path) == 1]
-    plain = {n: field for n, field in zip(tops, flat, strict=False) if _is_plain(field)}
+    # Columns go by position, since the name a.b could also be part of a structure.
+    starts = accumulate((_leaves(field.type) for field in written), initial=0)
+    plain = {n: field for n, field in zip(starts, written, strict=False) if _is_plain(field)}
     # Text is read as a dictionary. Delta-coded text cannot be, so it comes a few rows at a time.
-    deltas = [
-        (n, chunk.total_uncompressed_size)
-        for group in groups
-        for n, chunk in zip(plain, map(group.column, plain), strict=True)
-        if any(encoding.endswith("BYTE_ARRAY") for encoding in chunk.encodings)
-    ]
+    chunks = [(n, group.column(n)) for group in groups for n in plain]
+    deltas = [(n, chunk) for n, chunk in chunks if "BYTE_ARRAY" in "".join(chunk.encodings)]
+    longest = max((chunk.total_uncompressed_size for _, chunk in deltas), default=0)
     coded = {n for n, field in plain.items() if field.type in _TEXTS} - dict(deltas).keys()
     file = pq.ParquetFile(
         pa.BufferReader(data), read_dictionary=list(coded), coerce_int96_timestamp_unit="us"
     )
-    step = min(
-        limits.max_bytes // (max((size for _, size in deltas), default=0) + 1) + 1, _BATCH_ROWS
-    )
+    step = min(limits.max_bytes // (longest + 1) + 1, _BATCH_ROWS)
     batches, size = [], 0
     for batch in file.reader.iter_batches(step, range(len(groups)), list(plain)):
         limits.check_bytes(size := size + sum(map(_full_size, batch.columns)))
         batches.append(batch)
     return written, pa.Table.from_batches(batches) if batches else pa.table({})
+
+
+def _leaves(kind: pa.DataType) -> int:
+    """How many of Parquet's own columns a column of this type takes."""
+    kind = getattr(kind, "storage_type", kind)
+    return sum(_leaves(kind.field(n).type) for n in range(kind.num_fields)) or 1
 
 
 def _is_plain(field: pa.Field) -> bool:

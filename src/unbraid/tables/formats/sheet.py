@@ -41,11 +41,14 @@ def main(memory: int, max_bytes: int, max_rows: int, wanted: str | None, decimal
             return {"sheet": None, "sheets": book.sheet_names}
         rows = sheet.to_python(False, max_rows, preserve_errors=True, empty_as_none=True)
         values = list(zip(*rows, strict=True))
-        columns = [[_spelt(cell, decimal) for cell in cells] for cells in values]
+        shown = {}
         with suppress(BadZipFile, KeyError):  # Another kind of workbook than xlsx.
-            for (row, column), text in _as_shown(ZipFile(io.BytesIO(data)), sheet.name, rows):
-                if row < len(rows) and column < len(columns):
-                    columns[column][row] = text if text[0] == "=" else text.replace(".", decimal)
+            shown = dict(_as_shown(ZipFile(io.BytesIO(data)), sheet.name, rows))
+        unseen = max(shown, default=(0, 0))[0] + 1 - len(rows)  # Rows of nothing but formulas.
+        columns = [[_spelt(cell, decimal) for cell in cells] + [None] * unseen for cells in values]
+        for (row, column), text in shown.items():
+            for cells in columns[column : column + 1]:
+                cells[row] = text if text[0] == "=" else text.replace(".", decimal)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
             for cells in columns[left : left + 1]:
                 cells[top : bottom + 1] = cells[top : top + 1] * len(cells[top : bottom + 1])
@@ -96,7 +99,7 @@ def _as_shown(
 ) -> Iterator[tuple[Place, str]]:
     """The cells that show more than their value: 15%, 00007, and formulas that were never run."""
     index = fromstring(book.read("xl/workbook.xml"))
-    keys = next(s.attrib.values() for s in index.iterfind("*/{*}sheet") if s.get("name") == name)
+    keys = {s.get("name"): s.attrib.values() for s in index.iterfind("*/{*}sheet")}[name]
     links = fromstring(book.read("xl/_rels/workbook.xml.rels"))
     path = next(link.attrib["Target"] for link in links if link.get("Id") in keys)
     xml = book.read(path[1:] if path.startswith("/") else f"xl/{path}").decode()
