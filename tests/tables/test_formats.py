@@ -215,6 +215,7 @@ def test_parquet_keeps_its_text_ids_and_far_dates():
         "version": ["1.10", "2.50"],
         "country": ["NA", "Peru"],
         "long": [Decimal(10**19 + 1), None],
+        "empty": [None, None],
         "uuid": [UUID(int=1), None],
         "until": [datetime(9999, 12, 31), datetime(1, 1, 1)],
     }

@@ -12,6 +12,7 @@ from unbraid.tables.columns import Reading, kind_of, to_values
 from unbraid.tables.options import Limits
 
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+_AS_TEXT = (*_TEXTS, pa.uuid(), pa.null())
 _BATCH_ROWS = 1 << 20
 _YEARS_1_TO_9999 = range(-62_135_596_800_000_000, 253_402_300_800_000_000)
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
@@ -84,7 +85,7 @@ def _is_plain(field: pa.Field) -> bool:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if (period := _period(field)) is not None:
         return period in _PERIODS
-    return pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or kind in (*_TEXTS, pa.uuid())
+    return pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or kind in _AS_TEXT
 
 
 def _period(field: pa.Field) -> str | None:
@@ -118,7 +119,7 @@ def _standard(field: pa.Field, cells: Cells) -> Cells:
     if pa.types.is_floating(kind):
         cells = cells.cast(pa.float32()) if kind == pa.float16() else cells
         return null_where(cells, pc.is_nan(cells))
-    is_text = kind in _TEXTS or pa.types.is_time(kind) or pa.types.is_decimal(kind)
+    is_text = kind in _AS_TEXT or pa.types.is_time(kind) or pa.types.is_decimal(kind)
     return cells.cast(pa.string()) if is_text else cells
 
 
