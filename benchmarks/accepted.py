@@ -4,6 +4,7 @@ import json
 from itertools import count
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import unbraid
 from benchmarks.server import wait_until
@@ -45,7 +46,8 @@ class Accepted:
         return wait_until(look, 120)
 
     def count_correct(self):
-        return sum(_is_correct(self.ended(job), *self.columns[job]) for job in self.columns)
+        with threadpool_limits(1):  # As in a worker. On busy cores, threads are far slower.
+            return sum(_is_correct(self.ended(job), *self.columns[job]) for job in self.columns)
 
     def _post(self, path, number, body):
         """Retry, as a careful caller would, until the request is acknowledged."""

@@ -68,8 +68,11 @@ class Server:
         return self
 
     def __exit__(self, *_):
+        """Press Ctrl-C until it has ended, which skips the draining."""
         self.http.close()
-        self.stop()
+        wait_until(
+            lambda: self.process.send_signal(signal.SIGINT) or self.process.poll() is not None
+        )
 
     def client(self, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -94,11 +97,6 @@ class Server:
             raise
         if self.process.poll() is not None:
             raise RuntimeError(f"unbraid serve did not start:\n{self.log_file.read_text()}")
-
-    def stop(self):
-        """Send SIGTERM, and return the exit code."""
-        self.process.terminate()
-        return self.process.wait(90)
 
     def is_ready(self):
         return self.http.get("/readyz").is_success

@@ -176,7 +176,7 @@ class Account:
         """Records older than `cursor`, which is a record's number, and the next cursor."""
         index, before = key("list", kind, self.owner, *subset), f"({cursor or '+inf'}"
         found = self.store.redis.zrevrangebyscore(index, before, 0, 0, limit + 1, withscores=True)
-        pipeline = self.store.redis.pipeline(transaction=False)  # A full Redis 7.0 refuses those.
+        pipeline = self.store.redis.pipeline(transaction=False)  # 7.0 refuses MULTI when full.
         for record_id, _ in found[:limit]:
             pipeline.hgetall(key(kind, record_id.decode()))
         records = [self._own(kind, record) for record in pipeline.execute() if record]
