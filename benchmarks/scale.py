@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.measure import Line, at_most, duration, print_table, timed
 from benchmarks.models import CURVES, GROUPS, Columns, Curves, Groups
 from benchmarks.scoring import error_of, fit_columns, geometric_mean
-from unbraid.results import AnyFit
+from unbraid.fits import AnyFit
 
 METHOD = (
     "CPU time, as geometric means over the models. Peak memory is the resident size of a fresh "

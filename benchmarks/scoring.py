@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 import unbraid
 from benchmarks.models import Columns, Curves, Groups, Rows
 from unbraid.arrays import Array
-from unbraid.results import AnyFit
+from unbraid.fits import AnyFit
 
 X_GRID = np.linspace(0.02, 0.98, 97)
 Y_GRID = np.linspace(-8, 20, 2801)

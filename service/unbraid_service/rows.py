@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from unbraid import requests, tables
+from unbraid.fits import from_json
 from unbraid.jobs.account import Account
 from unbraid.jobs.columns import END, InMemory, Source, open_table
 from unbraid.jobs.records import JobRecord
 from unbraid.requests import PredictRequest
-from unbraid.results import from_json
 from unbraid.tables.rows import RowOptions
 from unbraid_service.bodies import Body, content
 from unbraid_service.helpers import weigh

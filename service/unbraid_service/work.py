@@ -8,12 +8,12 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from unbraid import requests, tables
+from unbraid.fits import from_json
 from unbraid.jobs.account import Account, Once
 from unbraid.jobs.columns import END, open_table
 from unbraid.jobs.records import AnyRequest, JobRecord
 from unbraid.jobs.rehearsal import rehearsals
 from unbraid.requests import DataRequest
-from unbraid.results import from_json
 from unbraid.wire import Dataset
 from unbraid_service.bodies import Body, content
 from unbraid_service.helpers import weigh

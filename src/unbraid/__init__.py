@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unbraid.api import fit_mixture, fit_regression
     from unbraid.client import AsyncClient, Client
     from unbraid.errors import InputError, LimitError, UnbraidError
-    from unbraid.fitting import fit_mixture, fit_regression
-    from unbraid.results import MixtureFit, RegressionFit, from_json, load
+    from unbraid.fits import MixtureFit, RegressionFit, from_json, load
     from unbraid.tables import read_table
 
 __all__ = [
@@ -28,8 +28,8 @@ __all__ = [
 _HOMES = {
     "client": ("AsyncClient", "Client"),
     "errors": ("InputError", "LimitError", "UnbraidError"),
-    "fitting": ("fit_mixture", "fit_regression"),
-    "results": ("MixtureFit", "RegressionFit", "from_json", "load"),
+    "api": ("fit_mixture", "fit_regression"),
+    "fits": ("MixtureFit", "RegressionFit", "from_json", "load"),
     "tables": ("read_table",),
 }
 

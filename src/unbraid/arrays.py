@@ -48,9 +48,21 @@ def require_finite(values: Array, field: str) -> None:
         raise InputError("not_finite", message, remedy, field=field, row=row + 1)
 
 
+def refuse(values: Array, is_wrong: Mask, field: str, code: str, remedy: str) -> None:
+    """Raise for the first wrong value, if there is one."""
+    if is_wrong.any():
+        row = int(np.argmax(is_wrong)) + 1
+        message = f"{field} is {values[row - 1]:g} in row {row}."
+        raise InputError(code, message, remedy, field=field, row=row)
+
+
 def read_categories(values: Column, field: str) -> tuple[Indices, list[str]]:
     """A code for each row, -1 where blank, and the names of the codes in sorted order."""
     array = _one_dimensional(values, field)
+    if array.dtype.kind == "f" and np.fmax.reduce(np.abs(array), initial=0) > 2**53:
+        # Blanks have made floats of a column's whole numbers, in which long ids run together.
+        to_list = getattr(values, "to_pylist", None) or getattr(values, "to_list", array.tolist)
+        array = np.array(to_list(), dtype=object)
     if array.dtype.kind in "biuf":
         distinct, codes = np.unique(array, return_inverse=True)
         cells = distinct.tolist()

@@ -48,7 +48,15 @@ class FitOptions(Options):
     n_components: Annotated[int, Field(ge=1, le=MAX_COMPONENTS)] | None = None
     """K, the number of curves or groups."""
     method: Method = "likelihood"
-    """`minimum_distance` is the paper's estimator; `likelihood` refines it."""
+    """`likelihood` is the more accurate; `minimum_distance` is the paper's estimator."""
+    family: Literal["auto", "continuous", "count", "binomial"] = "auto"
+    """What y is: a measurement, a count, or a number of successes."""
+    scale: Literal["auto", "linear", "log", "logit"] = "auto"
+    """The scale on which a measurement is fitted. Answers are always in y's own units."""
+    limits: tuple[float | None, float | None] | None = None
+    """(lower, upper): a value at a limit means "this or beyond". Either may be null."""
+    period: Positive | None = None
+    """y is an angle or a time of day, and comes round after this much, such as 360 or 24."""
     bootstrap: Annotated[int, Field(ge=0, le=MAX_BOOTSTRAP)] = 0
     """Resamples to refit for simultaneous bands; 200 is usual."""
     grid_size: Annotated[int, Field(ge=51, le=MAX_GRID_SIZE)] = 301
@@ -63,6 +71,12 @@ class FitOptions(Options):
     """`minimum_distance` only: the level t below which the smoothed measure is noise."""
     bounds: tuple[float, float] | None = None
     """`minimum_distance` only: the lowest and highest y that an atom or a curve may take."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing says that y is a measurement."""
+        given = self.scale != "auto" or self.limits or self.period or self.sigma
+        return not given and self.method == "likelihood"
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:

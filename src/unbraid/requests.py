@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal, Self
 import pyarrow as pa
 from pydantic import AllowInfNan, BaseModel, ConfigDict, Field, model_validator
 
+from unbraid.api import fit_mixture, fit_regression
 from unbraid.arrays import require_same_length
-from unbraid.core.progress import Progress, silent
-from unbraid.core.sample import prepare
 from unbraid.errors import InputError
-from unbraid.fitting import fit_mixture, fit_regression
+from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fitting.sample import prepare
 from unbraid.options import MixtureOptions, RegressionOptions
-from unbraid.results import MixtureFit, RegressionFit
+from unbraid.progress import Progress, silent
 from unbraid.results.diagnostics import FitWarning
 from unbraid.tables.cells import Grid, from_values
 from unbraid.tables.columns import about

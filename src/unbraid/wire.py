@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from unbraid.errors import InputError, LimitError
-from unbraid.results import AnyFit
+from unbraid.fits import AnyFit
 from unbraid.tables.description import Cell, Description
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from unbraid.results import MixtureFit, RegressionFit
+from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.results.density import Density
 
 GRID = np.linspace(0, 10, 101)
@@ -17,6 +17,7 @@ def shared_fields(densities, weights):
     grid = np.column_stack([d.mean + d.sd * np.linspace(-5, 5, 101) for d in densities])
     values = np.column_stack([d.pdf(y) for d, y in zip(densities, grid.T, strict=True)])
     return {
+        "format_version": 1,  # Whose tables become the model.
         "method": "likelihood",
         "n_components": len(weights),
         "weights": weights,

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,7 +66,8 @@ def test_rows_that_belong_together_make_each_other_sure(curves):
 
 
 def test_without_rows_the_sure_share_is_estimated(groups):
-    near = groups.model_copy(update={"components": [groups.components[0]] * 2})
+    model = groups.parameters
+    near = groups.model_copy(update={"parameters": replace(model, noises=model.noises[:1] * 2)})
     assert "about 100% of the rows" in summarize(groups).findings[0]
     assert "about 0% of the rows" in summarize(near).findings[0]
 

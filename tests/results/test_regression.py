@@ -41,12 +41,6 @@ def test_quantiles_hold_their_share_of_new_rows(fit):
     assert np.mean(y < fit.quantile(x, 0.9)[np.arange(len(x)), own]) == pytest.approx(0.9, abs=0.02)
 
 
-def test_heights_between_grid_points_follow_the_curvature(fit):
-    waves = fit.model_copy(update={"curves": np.sin(np.outer(fit.grid, [20, 40]))})
-    x = np.linspace(0.01, 0.99, 777)
-    assert np.abs(waves.predict(x) - np.sin(np.outer(x, [20, 40]))).max() < 1e-4
-
-
 def test_beyond_the_data_is_marked_and_the_band_widens(fit):
     lower, upper = fit.band([0.9, 1.5])
     assert fit.in_range([0.9, 1.5]).tolist() == [[True, True], [False, False]]

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from unbraid.fits import AnyFit
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import JobRecord
-from unbraid.results import AnyFit
 from unbraid.tables.rows import Probability, RowOptions
 from unbraid.wire import RowPage
 from unbraid_service import rows, work

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
-from unbraid.core.progress import Progress, silent
+from unbraid.progress import Progress, silent
 
 
 def say(message: str) -> None:

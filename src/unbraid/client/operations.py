@@ -18,10 +18,10 @@ from unbraid.client.errors import (
     from_problem,
 )
 from unbraid.client.transfer import Body, Connection, Flow
-from unbraid.core.progress import Progress, silent
 from unbraid.errors import InputError, UnbraidError
+from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
-from unbraid.results import MixtureFit, RegressionFit
+from unbraid.progress import Progress, silent
 from unbraid.tables.options import ROLES, ReadOptions
 from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status
 

@@ -4,42 +4,41 @@ import re
 from collections import defaultdict
 
 from unbraid.display.wording import SURE, listed, noun, place_name, plain
-from unbraid.results import RegressionFit
+from unbraid.results import RegressionResult, Result
 from unbraid.results.diagnostics import FitWarning
-from unbraid.results.fit import Fit
 
 _LONGEST = 1000
 _NOTE = "reading_note"  # How the file was read: worth knowing, but no fault of the fit.
 
 
-def cautions(fit: Fit) -> list[str]:
+def cautions(fit: Result) -> list[str]:
     by_code: dict[str, list[str]] = defaultdict(list)
     for warning in _warnings(fit):
         by_code[warning.code].append(_in_readers_words(fit, plain(warning.message, _LONGEST)))
-    if isinstance(fit, RegressionFit) and "ambiguous_labels" in by_code:
+    if isinstance(fit, RegressionResult) and "ambiguous_labels" in by_code:
         by_code["ambiguous_labels"] = _unsure_meetings(fit) or by_code["ambiguous_labels"]
     return [text for messages in by_code.values() for text in _merged(messages)]
 
 
-def warning_names(fit: Fit) -> list[str]:
+def warning_names(fit: Result) -> list[str]:
     codes = dict.fromkeys(warning.code.replace("_", " ") for warning in _warnings(fit))
     return [_in_readers_words(fit, code) for code in codes]
 
 
-def notes(fit: Fit) -> list[str]:
+def notes(fit: Result) -> list[str]:
     return [plain(note.message, _LONGEST) for note in fit.warnings if note.code == _NOTE]
 
 
-def _warnings(fit: Fit) -> list[FitWarning]:
+def _warnings(fit: Result) -> list[FitWarning]:
     return [warning for warning in fit.warnings if warning.code != _NOTE]
 
 
-def _in_readers_words(fit: Fit, text: str) -> str:
+def _in_readers_words(fit: Result, text: str) -> str:
     text = re.sub(r"\bcomponent", noun(fit), text)
     return re.sub(r"\bComponent", noun(fit).capitalize(), text)
 
 
-def _unsure_meetings(fit: RegressionFit) -> list[str]:
+def _unsure_meetings(fit: RegressionResult) -> list[str]:
     """Worded from the meetings themselves, so that x is named and written as everywhere else."""
     places: dict[tuple[int, int], list[str]] = defaultdict(list)
     for meeting in fit.meetings:

@@ -18,11 +18,11 @@ from unbraid.display.rows import Rows, preview
 from unbraid.display.scatter import MOST_DOTS, draw_rows
 from unbraid.display.timeline import place, show_dates
 from unbraid.display.wording import SURE, is_clock
-from unbraid.results import RegressionFit
+from unbraid.results import RegressionResult
 
 
-def draw_curves(figure: Figure, fit: RegressionFit, rows: Rows | None) -> None:
-    panels: list[Callable[[Axes, RegressionFit], None]] = [_draw_noise]
+def draw_curves(figure: Figure, fit: RegressionResult, rows: Rows | None) -> None:
+    panels: list[Callable[[Axes, RegressionResult], None]] = [_draw_noise]
     if fit.settings.varying_weights:
         panels.append(_draw_weights)
     if fit.settings.varying_spread:
@@ -40,7 +40,7 @@ def draw_curves(figure: Figure, fit: RegressionFit, rows: Rows | None) -> None:
     style.add_legend(figure, keys)
 
 
-def draw_main(axes: Axes, fit: RegressionFit, rows: Rows | None) -> list[Artist]:
+def draw_main(axes: Axes, fit: RegressionResult, rows: Rows | None) -> list[Artist]:
     """Draw the rows and curves, and return the legend's keys."""
     if rows is None:
         rows = preview(fit)
@@ -59,7 +59,7 @@ def draw_main(axes: Axes, fit: RegressionFit, rows: Rows | None) -> list[Artist]
     return keys
 
 
-def _has_data(fit: RegressionFit) -> Mask:
+def _has_data(fit: RegressionResult) -> Mask:
     """(points, K) where each curve has data, out to the next grid point."""
     grid = place(fit.grid)
     ends = place([end for span in fit.support for end in span])
@@ -69,7 +69,7 @@ def _has_data(fit: RegressionFit) -> Mask:
     return np.asarray(has_data | ~has_data.any(axis=0))
 
 
-def _set_x_axis(axes: Axes, fit: RegressionFit, most_ticks: int) -> None:
+def _set_x_axis(axes: Axes, fit: RegressionResult, most_ticks: int) -> None:
     axes.set_xlim(style.padded(place(fit.grid), 0.02))
     if fit.x_is_time:
         show_dates(axes, most_ticks, is_clock(fit))
@@ -77,7 +77,7 @@ def _set_x_axis(axes: Axes, fit: RegressionFit, most_ticks: int) -> None:
         style.write_ticks(axes.xaxis, fit.grid)
 
 
-def _y_limits(fit: RegressionFit, rows: Rows) -> tuple[float, float]:
+def _y_limits(fit: RegressionResult, rows: Rows) -> tuple[float, float]:
     """Room for the curves and their rows, but not for strays or the far end of a heavy tail."""
     has_data = _has_data(fit)
 
@@ -92,7 +92,7 @@ def _y_limits(fit: RegressionFit, rows: Rows) -> tuple[float, float]:
     return style.padded(np.concatenate([fit.curves[has_data], y]))
 
 
-def _draw_lines(axes: Axes, fit: RegressionFit, table: Array, width: float) -> list[Artist]:
+def _draw_lines(axes: Axes, fit: RegressionResult, table: Array, width: float) -> list[Artist]:
     """Column k of `table` against x: solid where curve k has data, and dotted elsewhere."""
     grid, has_data = place(fit.grid), _has_data(fit)
     for values, is_solid, colour in zip(table.T, has_data.T, COLOURS, strict=False):
@@ -104,7 +104,7 @@ def _draw_lines(axes: Axes, fit: RegressionFit, table: Array, width: float) -> l
     return [key] if has_data.mean(axis=0).min() < 0.97 else []
 
 
-def _draw_bands(axes: Axes, fit: RegressionFit) -> list[Artist]:
+def _draw_bands(axes: Axes, fit: RegressionResult) -> list[Artist]:
     if fit.standard_errors is None:
         return []
     is_simultaneous = fit.bootstrap_maxima is not None
@@ -116,7 +116,7 @@ def _draw_bands(axes: Axes, fit: RegressionFit) -> list[Artist]:
     return [Patch(color=FAINT, label="95% joint band" if is_simultaneous else "95% band")]
 
 
-def _unsure_meetings(fit: RegressionFit) -> list[tuple[float, float, float]]:
+def _unsure_meetings(fit: RegressionResult) -> list[tuple[float, float, float]]:
     """The x, y and confidence of each."""
     return [
         (place([m.x])[0], fit.predict([m.x])[0, m.components].mean(), m.confidence)
@@ -125,7 +125,7 @@ def _unsure_meetings(fit: RegressionFit) -> list[tuple[float, float, float]]:
     ]
 
 
-def _mark_unsure_meetings(axes: Axes, fit: RegressionFit) -> list[Artist]:
+def _mark_unsure_meetings(axes: Axes, fit: RegressionResult) -> list[Artist]:
     if not (unsure := _unsure_meetings(fit)):
         return []
     x, y, _ = zip(*unsure, strict=True)
@@ -140,7 +140,7 @@ def _mark_unsure_meetings(axes: Axes, fit: RegressionFit) -> list[Artist]:
     return [key]
 
 
-def _number_curves(axes: Axes, fit: RegressionFit) -> None:
+def _number_curves(axes: Axes, fit: RegressionResult) -> None:
     """Put each curve's number where it is farthest from the other curves and marks."""
     grid, has_data = place(fit.grid), _has_data(fit)
     width, height = np.ptp(grid), np.ptp(axes.get_ylim())
@@ -158,7 +158,7 @@ def _number_curves(axes: Axes, fit: RegressionFit) -> None:
         style.add_badge(axes, k, grid[best], fit.curves[best, k])
 
 
-def _draw_noise(axes: Axes, fit: RegressionFit) -> None:
+def _draw_noise(axes: Axes, fit: RegressionResult) -> None:
     """Where the spread varies, its own panel gives the size, and this one only the shape."""
     table, is_shared = fit.densities, fit.settings.noise == "shared" and fit.n_components > 1
     is_shape = bool(fit.settings.varying_spread)
@@ -179,7 +179,7 @@ def _draw_noise(axes: Axes, fit: RegressionFit) -> None:
     axes.set_yticks([])
 
 
-def _draw_weights(axes: Axes, fit: RegressionFit) -> None:
+def _draw_weights(axes: Axes, fit: RegressionResult) -> None:
     style.dress(axes, fit.x_name, title="Share of rows")
     _set_x_axis(axes, fit, most_ticks=5)
     _draw_lines(axes, fit, fit.local_weights, width=1.5)
@@ -187,7 +187,7 @@ def _draw_weights(axes: Axes, fit: RegressionFit) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _draw_spread(axes: Axes, fit: RegressionFit) -> None:
+def _draw_spread(axes: Axes, fit: RegressionResult) -> None:
     sds = fit.spread * [noise.sd for noise in fit.noises]
     style.dress(axes, fit.x_name, title="Noise sd")
     _set_x_axis(axes, fit, most_ticks=5)

@@ -13,8 +13,7 @@ from unbraid.display.groups import draw_groups
 from unbraid.display.rows import Rows
 from unbraid.display.style import WIDE, add_title
 from unbraid.errors import InputError
-from unbraid.results import MixtureFit, RegressionFit
-from unbraid.results.fit import Fit
+from unbraid.results import MixtureResult, RegressionResult, Result
 
 DPI = 150
 
@@ -36,7 +35,7 @@ class _Shown(Figure):
             pyplot.close(self)
 
 
-def plot(fit: Fit, rows: Rows | None) -> Figure:
+def plot(fit: Result, rows: Rows | None) -> Figure:
     """A figure that pyplot knows, so that a notebook or `pyplot.show()` displays it."""
     from matplotlib import pyplot
 
@@ -47,7 +46,7 @@ def plot(fit: Fit, rows: Rows | None) -> Figure:
 
 
 def image(
-    fit: Fit, rows: Rows | None, format: str, width: float = WIDE, *, titled: bool = True
+    fit: Result, rows: Rows | None, format: str, width: float = WIDE, *, titled: bool = True
 ) -> bytes:
     """The picture as a file's bytes. Safe to call from any thread; pyplot takes no part."""
     if format not in _METADATA:
@@ -69,11 +68,11 @@ def image(
     return file.getvalue()
 
 
-def _draw(figure: Figure, fit: Fit, rows: Rows | None, width: float) -> None:
+def _draw(figure: Figure, fit: Result, rows: Rows | None, width: float) -> None:
     figure.set_figwidth(width)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
-    if isinstance(fit, RegressionFit):
+    if isinstance(fit, RegressionResult):
         draw_curves(figure, fit, rows)
     else:
-        assert isinstance(fit, MixtureFit)
+        assert isinstance(fit, MixtureResult)
         draw_groups(figure, fit, rows)

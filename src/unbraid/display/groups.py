@@ -15,12 +15,12 @@ from unbraid.display.palette import CAUTION, COLOURS, FAINT, INK, MUTED
 from unbraid.display.rows import Rows
 from unbraid.display.scatter import mark_outside
 from unbraid.display.wording import SURE
-from unbraid.results import MixtureFit
+from unbraid.results import MixtureResult
 
 _MOST_RUG = 600
 
 
-def draw_groups(figure: Figure, fit: MixtureFit, rows: Rows | None) -> None:
+def draw_groups(figure: Figure, fit: MixtureResult, rows: Rows | None) -> None:
     edges, counts = fit.preview.edges, fit.preview.counts
     if rows is not None:
         counts = np.histogram(rows.y, edges, weights=rows.counts)[0].astype(float)
@@ -40,12 +40,12 @@ def draw_groups(figure: Figure, fit: MixtureFit, rows: Rows | None) -> None:
     style.add_legend(figure, keys)
 
 
-def _points(axes: Axes, fit: MixtureFit) -> Array:
+def _points(axes: Axes, fit: MixtureResult) -> Array:
     """Values of y that span the axis and resolve the narrowest group."""
     return np.unique(np.r_[np.linspace(*axes.get_xlim(), 400), fit.densities.grid[::2].ravel()])
 
 
-def _draw_densities(axes: Axes, fit: MixtureFit, bars: Array) -> list[Artist]:
+def _draw_densities(axes: Axes, fit: MixtureResult, bars: Array) -> list[Artist]:
     """Each density is scaled by its weight, so that together they should follow the bars."""
     table = fit.densities
     heights = table.values * fit.weights
@@ -71,7 +71,7 @@ def _draw_densities(axes: Axes, fit: MixtureFit, bars: Array) -> list[Artist]:
     return keys
 
 
-def _draw_rows(axes: Axes, fit: MixtureFit, rows: Rows) -> list[Artist]:
+def _draw_rows(axes: Axes, fit: MixtureResult, rows: Rows) -> list[Artist]:
     """A tick for each row while there are few, and an arrowhead for those beyond the axis."""
     keys: list[Artist] = []
     low, high = axes.get_xlim()
@@ -86,7 +86,7 @@ def _draw_rows(axes: Axes, fit: MixtureFit, rows: Rows) -> list[Artist]:
     return keys + mark_outside(axes, outside, np.zeros(len(outside)))
 
 
-def _draw_membership(axes: Axes, fit: MixtureFit) -> list[Artist]:
+def _draw_membership(axes: Axes, fit: MixtureResult) -> list[Artist]:
     """The doubtful values are shaded."""
     style.dress(axes, title="Chance of belonging to each group")
     y = np.clip(_points(axes, fit), *fit.y_range)

@@ -9,8 +9,7 @@ from unbraid.display.palette import COLOURS
 from unbraid.display.rows import Rows, preview
 from unbraid.display.summary import summarize
 from unbraid.display.wording import counted, noun, number, position
-from unbraid.results import RegressionFit
-from unbraid.results.fit import Fit
+from unbraid.results import RegressionResult, Result
 
 _TEMPLATES = Environment(
     loader=PackageLoader("unbraid.display"),
@@ -21,11 +20,11 @@ _TEMPLATES = Environment(
 )
 
 
-def notebook_summary(fit: Fit) -> str:
+def notebook_summary(fit: Result) -> str:
     return _TEMPLATES.get_template("notebook.html").render(summary=summarize(fit), colours=COLOURS)
 
 
-def report(fit: Fit, rows: Rows | None) -> str:
+def report(fit: Result, rows: Rows | None) -> str:
     """One file with no script, which loads nothing."""
     from unbraid.display.figures import image
     from unbraid.display.style import NARROW, WIDE
@@ -40,7 +39,7 @@ def report(fit: Fit, rows: Rows | None) -> str:
     )
 
 
-def _details(fit: Fit) -> dict[str, str]:
+def _details(fit: Result) -> dict[str, str]:
     """What someone who wants to repeat the fit would ask, under the result's own names."""
     values = {"method": fit.method} | fit.settings.model_dump(exclude_none=True)
     values |= fit.convergence.model_dump(include={"converged", "iterations"})
@@ -51,11 +50,11 @@ def _details(fit: Fit) -> dict[str, str]:
     return {name: _brief(fit, value) for name, value in values.items()}
 
 
-def _brief(fit: Fit, value: object) -> str:
+def _brief(fit: Result, value: object) -> str:
     if isinstance(value, list | tuple):
         return "; ".join(_brief(fit, each) for each in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, datetime) and isinstance(fit, RegressionFit):
+    if isinstance(value, datetime) and isinstance(fit, RegressionResult):
         return position(fit, value)
     return number(value) if isinstance(value, float) else str(value)

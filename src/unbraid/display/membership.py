@@ -8,8 +8,7 @@ import numpy as np
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.display.rows import BLOCK, Rows, as_x
 from unbraid.display.wording import SURE
-from unbraid.results import MixtureFit, RegressionFit
-from unbraid.results.fit import Fit
+from unbraid.results import MixtureResult, RegressionResult, Result
 
 
 @dataclass(frozen=True)
@@ -20,18 +19,18 @@ class Tally:
     sure: Array  # (K,) those of them that are at least `SURE` to be its own.
 
 
-def assign(fit: Fit, rows: Rows) -> tuple[Indices, Mask]:
+def assign(fit: Result, rows: Rows) -> tuple[Indices, Mask]:
     """Each row's likeliest component, or -1, and whether it is sure."""
-    if isinstance(fit, RegressionFit):
+    if isinstance(fit, RegressionResult):
         x = as_x(rows.x, fit.x_is_time)
         posterior = fit.posterior(x, rows.y, group=rows.group, label=rows.label)
     else:
-        assert isinstance(fit, MixtureFit)
+        assert isinstance(fit, MixtureResult)
         posterior = fit.posterior(rows.y, group=rows.group, label=rows.label)
     return posterior.labels, posterior.probabilities.max(axis=1) >= SURE
 
 
-def tally(fit: Fit, rows: Rows) -> Tally:
+def tally(fit: Result, rows: Rows) -> Tally:
     counts = np.zeros(2 * fit.n_components)
     for block in _blocks(rows):
         labels, is_sure = assign(fit, block)

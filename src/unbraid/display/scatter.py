@@ -12,14 +12,14 @@ from unbraid.display.palette import COLOURS, INK, MARKERS, MUTED
 from unbraid.display.rows import BLOCK, Rows, as_x
 from unbraid.display.style import DOUBTFUL, is_narrow
 from unbraid.display.timeline import from_axis, to_axis
-from unbraid.results import RegressionFit
+from unbraid.results import RegressionResult
 
 MOST_DOTS = 30_000
 _MOST_VECTOR_DOTS = 500  # Beyond this, a bitmap of the dots keeps an SVG small.
 _CELLS = (260, 480)  # The cloud's rows and columns.
 
 
-def draw_rows(axes: Axes, fit: RegressionFit, rows: Rows) -> list[Artist]:
+def draw_rows(axes: Axes, fit: RegressionResult, rows: Rows) -> list[Artist]:
     """Draw within the limits that `axes` has, and return the legend's keys for any odd rows."""
     x = to_axis(rows.x, fit.x_is_time)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
@@ -47,7 +47,7 @@ def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
     return [Line2D([], [], color=MUTED, marker="v", ms=5, ls="", label="off the scale")]
 
 
-def _draw_dots(axes: Axes, fit: RegressionFit, rows: Rows, is_shown: Mask) -> list[Artist]:
+def _draw_dots(axes: Axes, fit: RegressionResult, rows: Rows, is_shown: Mask) -> list[Artist]:
     """A doubtful row is hollow."""
     x, (labels, is_sure) = to_axis(rows.x, fit.x_is_time), assign(fit, rows)
     shown = max(int(is_shown.sum()), 1)
@@ -89,7 +89,7 @@ def _count_cells(axes: Axes, x: Array, rows: Rows, is_shown: Mask) -> Array:
     return counts.reshape(_CELLS)
 
 
-def _draw_cloud(axes: Axes, fit: RegressionFit, counts: Array) -> list[Artist]:
+def _draw_cloud(axes: Axes, fit: RegressionResult, counts: Array) -> list[Artist]:
     """Each cell takes the colour of its centre's membership, and is darker for more rows."""
     up, across = np.nonzero(counts)
     if not len(up):

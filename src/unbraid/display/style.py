@@ -17,7 +17,7 @@ from unbraid.display.cautions import warning_names
 from unbraid.display.palette import CAUTION, COLOURS, FAINT, INK, MUTED
 from unbraid.display.summary import headline
 from unbraid.display.wording import SURE, Notation, component_name, noun, percent, plain
-from unbraid.results.fit import Fit
+from unbraid.results import Result
 
 WIDE, NARROW = 8.0, 3.9  # Inches. Text keeps its size, so a phone can read the narrow picture.
 DOUBTFUL = f"under {SURE:.0%} sure"
@@ -50,7 +50,7 @@ def write_ticks(axis: Axis, values: Array) -> None:
         axis.set_major_formatter(FuncFormatter(lambda tick, _: text(round(tick, 8) + 0.0)))
 
 
-def add_title(figure: Figure, fit: Fit) -> None:
+def add_title(figure: Figure, fit: Result) -> None:
     """A picture travels without its summary, so it names the warnings too."""
     if names := warning_names(fit):
         note = plain(f"Warnings: {', '.join(names)}", 85)
@@ -69,7 +69,7 @@ def add_badge(axes: Axes, k: int, x: float, y: float, lift: float = 0) -> None:
     badge.set(size=8, weight="bold", color=INK, bbox=circle, zorder=6, in_layout=False)
 
 
-def component_key(fit: Fit, k: int, marker: str = "") -> Line2D:
+def component_key(fit: Result, k: int, marker: str = "") -> Line2D:
     label = f"{noun(fit)} {component_name(fit, k)}: {percent(fit.weights[k])}"
     return Line2D([], [], color=COLOURS[k], lw=2, marker=marker, ms=6, label=label)
 

@@ -21,8 +21,7 @@ from unbraid.display.wording import (
     plain,
     position,
 )
-from unbraid.results import MixtureFit, RegressionFit
-from unbraid.results.fit import Fit
+from unbraid.results import MixtureResult, RegressionResult, Result
 
 MOST_LISTED = 6
 _WIDTH = 88
@@ -58,14 +57,14 @@ class Summary:
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def summarize(fit: Fit, rows: Rows | None = None) -> Summary:
+def summarize(fit: Result, rows: Rows | None = None) -> Summary:
     """With `rows`, the table also counts each component's."""
     is_exact = rows is not None and not rows.is_preview
     counts = tally(fit, rows or preview(fit))
-    if isinstance(fit, RegressionFit):
+    if isinstance(fit, RegressionResult):
         shapes, findings = _curve_table(fit), _curve_findings(fit)
     else:
-        assert isinstance(fit, MixtureFit)
+        assert isinstance(fit, MixtureResult)
         shapes, findings = _group_table(fit), _group_findings(fit)
     table = _shares(fit) | (_members(counts, is_exact) if rows else {}) | shapes
     sureness = _sureness(fit, counts, is_exact)
@@ -73,8 +72,8 @@ def summarize(fit: Fit, rows: Rows | None = None) -> Summary:
     return Summary(headline(fit), table, found, cautions(fit), notes(fit))
 
 
-def headline(fit: Fit) -> str:
-    if isinstance(fit, RegressionFit):
+def headline(fit: Result) -> str:
+    if isinstance(fit, RegressionResult):
         curves = counted(fit.n_components, "curve")
         found = f"{curves} of {plain(fit.y_name)} against {plain(fit.x_name)}"
     else:
@@ -82,7 +81,7 @@ def headline(fit: Fit) -> str:
     return f"{found}, from {counted(fit.n_rows, 'row')}"
 
 
-def _shares(fit: Fit) -> Table:
+def _shares(fit: Result) -> Table:
     table = {
         noun(fit): [component_name(fit, k) for k in range(fit.n_components)],
         "share": [percent(weight) for weight in fit.weights],
@@ -101,7 +100,7 @@ def _members(counts: Tally, is_exact: bool) -> Table:
     return table
 
 
-def _curve_table(fit: RegressionFit) -> Table:
+def _curve_table(fit: RegressionResult) -> Table:
     has_data = fit.in_range(fit.grid)
     has_data |= ~has_data.any(axis=0)
     y = Notation.of(fit.curves[has_data])
@@ -117,7 +116,7 @@ def _curve_table(fit: RegressionFit) -> Table:
     }
 
 
-def _group_table(fit: MixtureFit) -> Table:
+def _group_table(fit: MixtureResult) -> Table:
     y, sds = Notation.of(fit.y_range), [component.sd for component in fit.components]
     means = [y.span(mean, scale=sd) for mean, sd in zip(fit.means, sds, strict=True)]
     if fit.mean_intervals is not None:
@@ -131,7 +130,7 @@ def _group_table(fit: MixtureFit) -> Table:
     }
 
 
-def _sureness(fit: Fit, counts: Tally, is_exact: bool) -> Iterator[str]:
+def _sureness(fit: Result, counts: Tally, is_exact: bool) -> Iterator[str]:
     total, sure = counts.rows.sum(), counts.sure.sum()
     if fit.n_components == 1 or not total:
         return
@@ -145,7 +144,7 @@ def _sureness(fit: Fit, counts: Tally, is_exact: bool) -> Iterator[str]:
         yield f"{percent(sure / total)} {claim}, which leaves {doubtful} in doubt."
 
 
-def _curve_findings(fit: RegressionFit) -> Iterator[str]:
+def _curve_findings(fit: RegressionResult) -> Iterator[str]:
     x_name = plain(fit.x_name)
     if (apart := fit.separation) and apart.x is not None:
         pair = "they" if fit.n_components == 2 else "the closest two"
@@ -172,7 +171,7 @@ def _curve_findings(fit: RegressionFit) -> Iterator[str]:
         yield f"{'The curves share one' if is_shared else 'Each curve has its own'} shape of noise."
 
 
-def _group_findings(fit: MixtureFit) -> Iterator[str]:
+def _group_findings(fit: MixtureResult) -> Iterator[str]:
     scale = 10 * min(component.sd for component in fit.components)
     for cut in fit.cut_points:
         place = Notation.of(fit.y_range).span(cut.y, scale=scale)
@@ -183,7 +182,7 @@ def _group_findings(fit: MixtureFit) -> Iterator[str]:
         yield f"The {pair} have means {number(closest.gap)} apart; their overlap is {overlap}."
 
 
-def _choice(fit: Fit) -> Iterator[str]:
+def _choice(fit: Result) -> Iterator[str]:
     """How the fit came about: the choice of K, and the method."""
     counts = [candidate.n_components for candidate in fit.candidates]
     if len(counts) > 1 and counts[0] == fit.n_components:

@@ -9,9 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbraid.results import RegressionFit
-from unbraid.results.fit import Fit
-from unbraid.results.record import XValue
+from unbraid.record import XValue
+from unbraid.results import RegressionResult, Result
 
 LONGEST_NAME = 60
 SURE = 0.95  # A row's component, or the way through a meeting, is doubtful below this probability.
@@ -26,12 +25,12 @@ def plain(text: str, longest: int = LONGEST_NAME) -> str:
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
-def noun(fit: Fit) -> str:
+def noun(fit: Result) -> str:
     """What a reader calls a component of this fit."""
-    return "curve" if isinstance(fit, RegressionFit) else "group"
+    return "curve" if isinstance(fit, RegressionResult) else "group"
 
 
-def component_name(fit: Fit, k: int) -> str:
+def component_name(fit: Result, k: int) -> str:
     """The component's index, as in warnings and labels, and its known label if it has one."""
     name = fit.names[k]
     return f"{k} ({plain(name, 24)})" if name else str(k)
@@ -87,12 +86,12 @@ def _rounded(value: float, scale: float) -> tuple[float, int]:
     return round(float(value), decimals) + 0.0, decimals  # The sum turns -0 into 0.
 
 
-def is_clock(fit: RegressionFit) -> bool:
+def is_clock(fit: RegressionResult) -> bool:
     """Whether x held times of day without dates."""
     return fit.x_is_time and all(end.date() == _CLOCK_DAY for end in fit.grid[[0, -1]].tolist())
 
 
-def position(fit: RegressionFit, *xs: XValue) -> str:
+def position(fit: RegressionResult, *xs: XValue) -> str:
     """A value of x, or the range between two, as exactly as the fit's range calls for."""
     first, last = fit.grid[[0, -1]].tolist()
     span = last - first
@@ -103,5 +102,5 @@ def position(fit: RegressionFit, *xs: XValue) -> str:
     return " to ".join(format(x, f"{day} {time}".strip()) for x in xs)
 
 
-def place_name(fit: RegressionFit, x: XValue) -> str:
+def place_name(fit: RegressionResult, x: XValue) -> str:
     return f"{plain(fit.x_name)} = {position(fit, x)}"

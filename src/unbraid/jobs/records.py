@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import Field, Json, TypeAdapter
 
+from unbraid.fits import RegressionFit, from_json
 from unbraid.jobs.problems import Refusal
 from unbraid.requests import FitRequest, MixtureRequest, RegressionRequest
-from unbraid.results import RegressionFit, from_json
 from unbraid.wire import Dataset, JobSummary, Problem
 
 FORMAT = 2

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from unbraid.results.record import Record, XValue
+from unbraid.record import Record, XValue
 
 
 class FitWarning(Record):
@@ -26,7 +26,7 @@ class Convergence(Record):
     converged: bool
     iterations: int
     residual: float
-    """What the last step still gained, in the objective's own units."""
+    """The log-likelihood that the last step was worth, whichever way it went."""
 
 
 class Separation(Record):
@@ -60,6 +60,14 @@ class Settings(Record):
     sigma: float
     resolution: float = 0.0
     """The step to which y was found to be rounded; 0 if it was not."""
+    family: Literal["continuous", "count", "binomial"] = "continuous"
+    scale: Literal["linear", "log", "logit"] = "linear"
+    """For counts and binomials, that of the link."""
+    x_scale: Literal["linear", "log"] | None = None
+    limits: tuple[float | None, float | None] | None = None
+    period: float | None = None
+    design_effect: float = 1.0
+    """How many of the rows, counted by `sample_weight`, are worth one independent row."""
     bootstrap: int = 0
     noise: Literal["shared", "separate"] | None = None
     varying_weights: bool | None = None

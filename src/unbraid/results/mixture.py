@@ -1,13 +1,17 @@
 """The result for groups in one column."""
 
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
+from scipy.special import ndtri
 
 from unbraid.arrays import Array, Column, Indices, read_numbers
+from unbraid.model.covariance import lengths, noise_loadings
+from unbraid.record import Matrix, Record, Vector
 from unbraid.results.density import Density, DensityTable
-from unbraid.results.fit import Fit, Posterior, require_probability
-from unbraid.results.record import Matrix, Record, Vector
+from unbraid.results.result import Posterior, Result, RowExtras, require_probability
+
+_ZERO, _ONE = np.zeros(1), np.ones(1)  # The height and the spread of every group.
 
 
 class CutPoint(Record):
@@ -16,6 +20,8 @@ class CutPoint(Record):
     y: float
     below: int
     above: int
+    interval: tuple[float, float] | None = None
+    """95%."""
 
 
 class HistogramPreview(Record):
@@ -25,9 +31,7 @@ class HistogramPreview(Record):
     counts: Vector
 
 
-class MixtureFit(Fit):
-    """p(y) = Σ weights[k] components[k](y)."""
-
+class MixtureResult(Result):
     model: Literal["mixture"] = "mixture"
     means: Vector
     mean_intervals: Matrix | None = None
@@ -42,40 +46,50 @@ class MixtureFit(Fit):
     preview: HistogramPreview
 
     def component_pdf(self, y: Column) -> Array:
-        """(n, K) densities; each column integrates to 1."""
-        values = read_numbers(y, "y")
-        return np.column_stack([component.pdf(values) for component in self.components])
+        """(n, K) densities, each of which integrates to 1; for counts, probabilities."""
+        values, model = read_numbers(y, "y"), self.parameters
+        noises = map(model.noise, range(model.count))
+        return np.column_stack([model.family.pdf(values, noise) for noise in noises])
 
     def quantile(self, probability: float) -> Array:
         """(K,) the value below which this share of each group lies."""
         require_probability(probability, "probability")
-        return np.array([component.quantile(probability) for component in self.components])
+        model = self.parameters
+        noises = map(model.noise, range(model.count))
+        return np.hstack([model.family.quantile(_ZERO, _ONE, n, probability) for n in noises])
+
+    def quantile_intervals(self, probability: float, level: float = 0.95) -> Array:
+        """(K, 2) an interval for each group's quantile."""
+        require_probability(probability, "probability")
+        require_probability(level, "level")
+        model, root, intervals = self.parameters, self._require_covariance(), []
+        for k in range(model.count):
+            error = lengths(noise_loadings(model, root, k, lambda n: n.quantile(probability)))
+            shifts = ndtri((1 + level) / 2) * error * np.array([-1, 1])
+            intervals.append(model.family.quantile(shifts, _ONE, model.noise(k), probability))
+        return np.array(intervals)
 
     def in_range(self, y: Column) -> Array:
         """(n,) whether each value lies within the data's range."""
         values = read_numbers(y, "y")
         return np.asarray((self.y_range[0] <= values) & (values <= self.y_range[1]))
 
-    def posterior(
-        self, y: Column, *, group: Column | None = None, label: Column | None = None
-    ) -> Posterior:
+    def posterior(self, y: Column, **extras: Unpack[RowExtras]) -> Posterior:
         """Membership, labels, log density and outlier scores in one pass."""
-        values = read_numbers(y, "y")
-        log_pdf = np.array([component.log_pdf(values) for component in self.components])
-        return self._posterior(np.log(self.weights)[:, None] + log_pdf, values, group, label)
+        return self._posterior(None, y, **extras)
 
-    def predict_proba(self, y: Column) -> Array:
+    def predict_proba(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
         """(n, K) membership probabilities."""
-        return self.posterior(y).probabilities
+        return self.posterior(y, **extras).probabilities
 
-    def predict_labels(self, y: Column) -> Indices:
+    def predict_labels(self, y: Column, **extras: Unpack[RowExtras]) -> Indices:
         """(n,) the likeliest group; -1 for a stray or a missing value."""
-        return self.posterior(y).labels
+        return self.posterior(y, **extras).labels
 
-    def score_samples(self, y: Column) -> Array:
+    def score_samples(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
         """(n,) log p(y)."""
-        return self.posterior(y).log_density
+        return self.posterior(y, **extras).log_density
 
-    def outlier_score(self, y: Column) -> Array:
+    def outlier_score(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
         """(n,) the probability that a value belongs to no group."""
-        return self.posterior(y).outlier_score
+        return self.posterior(y, **extras).outlier_score

@@ -1,26 +1,22 @@
 """The result for curves through (x, y) rows."""
 
-from functools import cached_property
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from unbraid.arrays import (
-    Array,
-    Column,
-    Indices,
-    Mask,
-    read_column,
-    read_numbers,
-    require_same_length,
-)
+from unbraid.arrays import Array, Column, Indices, Mask, read_column
 from unbraid.errors import InputError
+from unbraid.model.covariance import Layout, lengths, noise_loadings
+from unbraid.model.data import Data
+from unbraid.model.families.base import FAR
+from unbraid.model.terms import columns
+from unbraid.record import Matrix, Record, Vector, XValue, XVector
 from unbraid.results.density import Density
 from unbraid.results.diagnostics import Meeting
-from unbraid.results.fit import Fit, Posterior, require_probability
-from unbraid.results.offsets import Offsets
-from unbraid.results.record import Matrix, Record, Vector, XValue, XVector
+from unbraid.results.result import Posterior, Result, RowExtras, require_probability
+
+_WIDENING = 4.0  # Of a standard error, for each range of x that lies between it and the data.
 
 
 class RowPreview(Record):
@@ -30,13 +26,7 @@ class RowPreview(Record):
     y: Vector
 
 
-class RegressionFit(Fit):
-    """y = curves[k](x) + spread[k](x) · noises[k], with probability local_weights[k](x).
-
-    Between grid points the functions are interpolated. Beyond the grid the curves go on as
-    straight lines, and weights and spread stay as they are at its ends.
-    """
-
+class RegressionResult(Result):
     model: Literal["regression"] = "regression"
     x_name: str = "x"
     grid: XVector
@@ -66,7 +56,7 @@ class RegressionFit(Fit):
 
     def predict(self, x: Column) -> Array:
         """(n, K) curve heights: the mean of each component."""
-        return self._heights(*self._locate(x)).T
+        return self.parameters.means(Data.at(self._standard(x))).T
 
     def band(
         self, x: Column, level: float = 0.95, *, simultaneous: bool = False
@@ -82,25 +72,48 @@ class RegressionFit(Fit):
         if simultaneous and self.bootstrap_maxima is not None:
             largest = np.quantile(self.bootstrap_maxima, level, axis=0, method="weibull")
             width = np.maximum(width, largest)
-        cell, offset = self._locate(x)
-        heights = self._heights(cell, offset).T
-        errors = self._interpolate(self.standard_errors, cell, offset).T
+        # The band is symmetric on the scale of the link, so it stays within y's possible range.
+        family, places, grid = self.parameters.family, self._standard(x), self._standard(self.grid)
+        heights = family.link(self.parameters.means(Data.at(places)).T)
+        tables = (self.standard_errors * family.slope(self.curves)).T
+        errors = np.column_stack([np.interp(places, grid, table) for table in tables])
         # Past the data a curve's course is unknown: widen by its own range per range of x.
-        beyond = np.abs(offset - np.clip(offset, 0, 1)) * np.diff(self._knots)[cell]
-        beyond = (beyond / np.ptp(self._knots))[:, None]
-        errors = errors * (1 + 4 * beyond) + np.ptp(self.curves, axis=0) * beyond
-        return heights - width * errors, heights + width * errors
+        beyond = np.abs(places - np.clip(places, 0, 1))[:, None]
+        errors += beyond * (_WIDENING * errors + np.ptp(family.link(self.curves), axis=0))
+        return family.inverse(heights - width * errors), family.inverse(heights + width * errors)
 
     def predict_weights(self, x: Column) -> Array:
         """(n, K) the share of rows on each curve."""
-        return self._interpolate(self.local_weights, *self._locate(x)).T
+        places = self._standard(x)
+        return np.asarray((self.parameters.local_weights(Data.at(places)) + 0 * places).T)
 
     def quantile(self, x: Column, probability: float) -> Array:
         """(n, K) the y below which this share of each component's rows lies."""
         require_probability(probability, "probability")
-        place = self._locate(x)
-        offsets = np.array([noise.quantile(probability) for noise in self.noises])
-        return self._heights(*place).T + self._interpolate(self.spread, *place).T * offsets
+        return self.parameters.quantiles(Data.at(self._standard(x)), probability).T
+
+    def quantile_band(
+        self, x: Column, probability: float, level: float = 0.95
+    ) -> tuple[Array, Array]:
+        """(lower, upper), each (n, K): a pointwise band for each component's quantile."""
+        require_probability(probability, "probability")
+        require_probability(level, "level")
+        model, root, data = self.parameters, self._require_covariance(), Data.at(self._standard(x))
+        assert model.curves is not None and data.x is not None
+        layout, errors = Layout(model), []
+        spreads = np.broadcast_to(model.spread(data), (model.count, len(data)))
+        for k, spread in enumerate(spreads[:, :, None]):
+            loadings = columns(model.curves.terms, data.x).T @ root[layout.curves[k]]
+            loadings += spread * noise_loadings(model, root, k, lambda n: n.quantile(probability))
+            if model.log_spread is not None:
+                own = root[layout.spreads[k % len(model.noises)]]
+                of_logs = columns(model.log_spread.terms, data.x.clip(0, 1)).T @ own
+                loadings += spread * model.noise(k).quantile(probability) * of_logs
+            errors.append(lengths(loadings))
+        reach = ndtri((1 + level) / 2) * np.array(errors)
+        return model.quantiles(data, probability, -reach).T, model.quantiles(
+            data, probability, reach
+        ).T
 
     def in_range(self, x: Column) -> Mask:
         """(n, K) whether each curve has data at x. Elsewhere its height is an extrapolation."""
@@ -108,59 +121,25 @@ class RegressionFit(Fit):
         ends = self._read_x([end for span in self.support for end in span])
         return np.asarray((ends[::2] <= values) & (values <= ends[1::2]))
 
-    def posterior(
-        self, x: Column, y: Column, *, group: Column | None = None, label: Column | None = None
-    ) -> Posterior:
+    def posterior(self, x: Column, y: Column, **extras: Unpack[RowExtras]) -> Posterior:
         """Membership, labels, log density and outlier scores in one pass."""
-        place, values = self._locate(x), read_numbers(y, "y")
-        require_same_length(x=place[0], y=values)
-        spread = self._interpolate(self.spread, *place)
-        residuals = (values - self._heights(*place)) / spread
-        log_scale = np.log(self._interpolate(self.local_weights, *place) / spread)
-        log_joint = log_scale + [f.log_pdf(r) for f, r in zip(self.noises, residuals, strict=True)]
+        return self._posterior(self._standard(x), y, **extras)
 
-        def within_groups(codes: Indices) -> Array:
-            return np.where(
-                codes < 0, log_joint, log_scale + self._log_pdf_within(residuals, codes)
-            )
-
-        correlated = self.settings.group_correlation
-        return self._posterior(
-            log_joint, values, group, label, within_groups if correlated else None
-        )
-
-    def predict_proba(self, x: Column, y: Column) -> Array:
+    def predict_proba(self, x: Column, y: Column, **extras: Unpack[RowExtras]) -> Array:
         """(n, K) membership probabilities."""
-        return self.posterior(x, y).probabilities
+        return self.posterior(x, y, **extras).probabilities
 
-    def predict_labels(self, x: Column, y: Column) -> Indices:
+    def predict_labels(self, x: Column, y: Column, **extras: Unpack[RowExtras]) -> Indices:
         """(n,) the likeliest curve; -1 for a stray or a missing value."""
-        return self.posterior(x, y).labels
+        return self.posterior(x, y, **extras).labels
 
-    def score_samples(self, x: Column, y: Column) -> Array:
+    def score_samples(self, x: Column, y: Column, **extras: Unpack[RowExtras]) -> Array:
         """(n,) log p(y | x)."""
-        return self.posterior(x, y).log_density
+        return self.posterior(x, y, **extras).log_density
 
-    def outlier_score(self, x: Column, y: Column) -> Array:
+    def outlier_score(self, x: Column, y: Column, **extras: Unpack[RowExtras]) -> Array:
         """(n,) the probability that a row belongs to no curve."""
-        return self.posterior(x, y).outlier_score
-
-    def _log_pdf_within(self, residuals: Array, codes: Indices) -> Array:
-        """(K, n) each row's part of its group's log density, with the group's offset taken out."""
-        share = self.settings.group_correlation or 0.0
-        noises = [noise.blurred(-share * noise.sd**2) for noise in self.noises]
-        within = np.array([[noise.sd**2] for noise in noises])
-        group, counts = codes + 1, 1.0 - np.isnan(residuals[0])
-        offsets = Offsets.of(np.nan_to_num(residuals), group, counts, share / (1 - share), within)
-        centred = residuals - offsets.means[:, group]
-        parts = offsets.log_factors / np.maximum(np.bincount(group, counts), 1)
-        return np.asarray(
-            parts[:, group] + [f.log_pdf(r) for f, r in zip(noises, centred, strict=True)]
-        )
-
-    @cached_property
-    def _knots(self) -> Array:
-        return read_column(self.grid, "grid")[0]
+        return self.posterior(x, y, **extras).outlier_score
 
     def _read_x(self, x: Column) -> Array:
         values, is_time = read_column(x, "x")
@@ -170,23 +149,6 @@ class RegressionFit(Fit):
             raise InputError("wrong_x_type", message, f"Give x as {kind}.", field="x")
         return values
 
-    def _locate(self, x: Column) -> tuple[Indices, Array]:
-        """The grid cell of each x, and its offset there: 0 to 1 within the grid."""
-        values, knots = self._read_x(x), self._knots
-        cell = np.searchsorted(knots[1:-1], values)
-        return cell, (values - knots[cell]) / np.diff(knots)[cell]
-
-    def _interpolate(self, table: Array, cell: Indices, offset: Array) -> Array:
-        """(K, n) linear interpolation of a (points, K) table, level beyond its ends."""
-        steps = np.diff(table.T).take(cell, axis=1)
-        return np.asarray(table.T.take(cell, axis=1) + steps * np.clip(offset, 0, 1))
-
-    def _heights(self, cell: Indices, offset: Array) -> Array:
-        """(K, n) the chord of each cell, bowed by the curvature of its neighbours."""
-        widths, rises = np.diff(self._knots), np.diff(self.curves.T)
-        turns = np.diff(rises / widths) / (widths[1:] + widths[:-1])
-        turns = np.pad(turns, ((0, 0), (1, 1)), mode="edge")
-        bows = (turns[:, 1:] + turns[:, :-1]) / 2 * widths**2
-        inside = np.clip(offset, 0, 1)
-        chord = self.curves.T.take(cell, axis=1) + rises.take(cell, axis=1) * offset
-        return np.asarray(chord - bows.take(cell, axis=1) * (inside * (1 - inside)))
+    def _standard(self, x: Column) -> Array:
+        assert self.parameters.axis is not None
+        return np.clip(self.parameters.axis.standard(self._read_x(x)), -FAR, FAR)

@@ -12,9 +12,9 @@ from pydantic import Field
 
 from unbraid.arrays import Array, read_column, require_finite, to_dates
 from unbraid.errors import InputError
+from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import Options
-from unbraid.results import MixtureFit, RegressionFit
-from unbraid.results.fit import Posterior
+from unbraid.results.result import Posterior
 from unbraid.tables.columns import Reading
 
 Probability = Annotated[float, Field(gt=0, lt=1)]

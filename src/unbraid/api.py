@@ -1,0 +1,104 @@
+"""The two functions that fit a model."""
+
+from typing import Any
+
+from unbraid.arrays import Column
+from unbraid.errors import InputError
+from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fitting.by_paper import paper_curves, paper_groups
+from unbraid.fitting.curves import estimate_curves
+from unbraid.fitting.frame import frames, screened
+from unbraid.fitting.groups import estimate_groups
+from unbraid.fitting.sample import prepare
+from unbraid.fitting.weights import independent
+from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
+from unbraid.progress import Progress, part_of, silent, ticker
+from unbraid.reporting.curves import curve_fields
+from unbraid.reporting.groups import group_fields
+
+_CURVE_TICKS, _GROUP_TICKS = 6, 2  # Rounds after which a fit is typically half done, per curve.
+
+
+def fit_regression(
+    x: Column,
+    y: Column,
+    n_components: int | None = None,
+    method: Method = "likelihood",
+    noise: Noise = "auto",
+    sample_weight: Column | None = None,
+    *,
+    group: Column | None = None,
+    label: Column | None = None,
+    exposure: Column | None = None,
+    trials: Column | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> RegressionFit:
+    """Find the curves behind unlabelled (x, y) rows.
+
+    x may hold dates. `sample_weight` counts rows, rows with the same `group` share a curve, and
+    `label` names the curve of the rows where it is not blank. `RegressionOptions` lists the
+    other options. Raises `InputError`, a `ValueError`, for input that cannot be fitted.
+    """
+    if x is None:
+        raise InputError("missing_column", "x is None.", "Give x, or use fit_mixture.", field="x")
+    chosen = RegressionOptions.parse(
+        n_components=n_components, method=method, noise=noise, **options
+    )
+    sample = independent(prepare(chosen, y, x, sample_weight, group, label, exposure, trials))
+    fitting, resampling = _stages(progress, chosen)
+    candidates = frames(sample, chosen)
+    frame, inside = candidates[0], candidates[0].contains(sample)
+    rows = sample if inside.all() else sample.select(inside)
+    if chosen.method == "likelihood":
+        halfway = _CURVE_TICKS * (chosen.n_components or _CURVE_TICKS)
+        estimate, frame = estimate_curves(
+            rows, candidates, chosen, ticker(fitting, "searching", halfway)
+        )
+    else:
+        estimate = paper_curves(rows, frame, chosen, fitting)
+    fields = curve_fields(estimate, sample, frame, chosen, resampling)
+    return RegressionFit(**fields, x_name=_name(x, "x"), y_name=_name(y, "y"))
+
+
+def fit_mixture(
+    y: Column,
+    n_components: int | None = None,
+    method: Method = "likelihood",
+    sample_weight: Column | None = None,
+    *,
+    group: Column | None = None,
+    label: Column | None = None,
+    exposure: Column | None = None,
+    trials: Column | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> MixtureFit:
+    """Find the groups, of any shape, in one column.
+
+    The arguments are those of `fit_regression`; `MixtureOptions` lists the other options.
+    """
+    chosen = MixtureOptions.parse(n_components=n_components, method=method, **options)
+    sample = independent(prepare(chosen, y, None, sample_weight, group, label, exposure, trials))
+    fitting, resampling = _stages(progress, chosen)
+    column = screened(sample, chosen)
+    if chosen.method == "likelihood":
+        estimate = estimate_groups(sample, column, chosen, ticker(fitting, "fitting", _GROUP_TICKS))
+    else:
+        estimate = paper_groups(sample, column, chosen, fitting)
+    return MixtureFit(
+        **group_fields(estimate, sample, column, chosen, resampling), y_name=_name(y, "y")
+    )
+
+
+def _stages(progress: Progress, options: FitOptions) -> tuple[Progress, Progress]:
+    """For the fit, and for the bootstrap."""
+    progress("preparing", 0.0)
+    share = 0.1 if options.bootstrap else 1.0
+    return part_of(progress, 0, share), part_of(progress, share, 1)
+
+
+def _name(column: Column, default: str) -> str:
+    """The name that a data frame's column carries."""
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else default

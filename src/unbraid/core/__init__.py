@@ -1,1 +1,0 @@
-"""The estimators: numpy and scipy only."""

@@ -1,0 +1,95 @@
+"""Fits as callers hold them: results that can also show themselves, and be read back."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from unbraid.arrays import Column
+from unbraid.errors import InputError
+from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results.result import RowExtras
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class _Shown(Result):
+    """Matplotlib and Jinja load on first use."""
+
+    def summary(self) -> str:
+        """What was found, in plain words, with the warnings. `print(fit)` shows the same."""
+        from unbraid.display.summary import summarize
+
+        return str(summarize(self))
+
+    def plot(self, *columns: Column, **extras: Unpack[RowExtras]) -> "Figure":
+        """Draw the fit over its preview of the data, or over `columns`: (x, y), or y alone."""
+        from unbraid.display import figures, rows
+
+        return figures.plot(self, rows.read(self, columns, **extras))
+
+    def image(self, format: str, *columns: Column, **extras: Unpack[RowExtras]) -> bytes:
+        """The plot as the bytes of a "png", "svg" or "pdf" file. Safe in a server's threads."""
+        from unbraid.display import figures, rows
+
+        return figures.image(self, rows.read(self, columns, **extras), format)
+
+    def report(
+        self, *columns: Column, path: str | Path | None = None, **extras: Unpack[RowExtras]
+    ) -> str:
+        """The plot and the summary as one self-contained HTML page, also written to `path`."""
+        from unbraid.display import html, rows
+
+        page = html.report(self, rows.read(self, columns, **extras))
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        from unbraid.display.html import notebook_summary
+
+        return notebook_summary(self)
+
+
+class RegressionFit(_Shown, RegressionResult):
+    """Curves through (x, y) rows: y = curves[k](x) + spread[k](x) · noises[k], with the
+    probability local_weights[k](x)."""
+
+
+class MixtureFit(_Shown, MixtureResult):
+    """Groups in one column: p(y) = Σ weights[k] components[k](y)."""
+
+
+AnyFit = Annotated[RegressionFit | MixtureFit, Field(discriminator="model")]
+
+
+def from_json(text: str | bytes) -> RegressionFit | MixtureFit:
+    """The fit that `to_json` wrote, in this release or an earlier one, or a job's `result`."""
+    try:
+        return _adapter().validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    if "format_version" in fault["loc"]:
+        message = f"This fit has format version {fault['input']!r}, which this release cannot read."
+        raise InputError("unknown_format", message, "Upgrade unbraid.")
+    where = ".".join(map(str, fault["loc"][1:])) or "the document"
+    message = f"This is not a saved fit ({where}: {fault['msg']})."
+    raise InputError("not_a_fit", message, "Use the JSON that unbraid wrote.")
+
+
+def load(path: str | Path) -> RegressionFit | MixtureFit:
+    """The fit that `save` wrote."""
+    return from_json(Path(path).read_bytes())
+
+
+@cache
+def _adapter() -> TypeAdapter[RegressionFit | MixtureFit]:
+    return TypeAdapter(AnyFit)

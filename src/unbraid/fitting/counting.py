@@ -1,0 +1,77 @@
+"""The search over the number of curves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unbraid.fitting.choice import RIVAL, Candidate, Candidates
+from unbraid.fitting.moves import counts
+from unbraid.fitting.sample import ROWS_PER_COMPONENT
+from unbraid.fitting.search import grown_from, is_doubtful, mended, purity, search, sketch
+from unbraid.fitting.starts.curves import heeding_labels, main_start
+from unbraid.fitting.state import Part, Problem, State
+from unbraid.options import MAX_COMPONENTS
+
+_HOPE, _HOPE_PER_ROW = 30.0, 0.1  # What mending may gain for a model with fewer curves.
+_MUDDLED = 0.6  # The mean purity below which plain curves only stand in for a missing part.
+
+
+def ascent(problem: Problem, least: int) -> Candidates:
+    """Models with ever more curves: sketches first, and full searches if those leave doubts."""
+    size = problem.data.size
+    most = int(np.clip(size // (2 * ROWS_PER_COMPONENT), least, MAX_COMPONENTS))
+    found, sketches = Candidates(), {}
+
+    def sketched(count: int, rival: float = -np.inf) -> State:
+        if count not in sketches:
+            sketches[count] = sketch(problem, main_start(problem, count), rival)
+        return sketches[count]
+
+    for count in range(least, most + 1):
+        state = found.add(sketched(count, found.chosen.score if found.tried else -np.inf)).state
+        is_muddled = count > 2 and purity(state.posterior).mean() < _MUDDLED
+        if is_muddled or (
+            count > found.chosen.state.count and (count > 2 or not is_doubtful(found.chosen.state))
+        ):
+            break
+    leader = found.chosen
+    for count, state in list(sketches.items()):
+        hope = _HOPE + _HOPE_PER_ROW * size if count < leader.state.count else RIVAL
+        if abs(count - leader.state.count) <= 1 and state.score > leader.score - hope:
+            sketches[count] = found.add(mended(state)).state
+    if not is_muddled and not is_doubtful(found.chosen.state, spare=1):
+        return found
+    previous = None
+    for count in range(least, most + 1):
+        fitted = found.add(search(problem, count, sketched(count), is_sure=False))
+        fewer = found.best_with(count - 1)
+        if fewer and (start := counts.from_far_rows(fewer.state)) is not None:
+            found.add(grown_from(fewer.state, start))
+        if fitted.unparted and fitted.score > found.chosen.score and count > least + 1:
+            found.add(grown_from(fitted.state, counts.merged(fitted.state, fitted.unparted[0])))
+        gains = previous is None or fitted.score > previous.score
+        if count > found.chosen.state.count + gains:
+            break
+        previous = fitted
+    return found
+
+
+def with_parallel_curves(state: State, scores: dict[int, float]) -> tuple[State, dict[int, float]]:
+    """With each peak of a noise that counts as a curve made into one."""
+    while state.count < MAX_COMPONENTS and (split := counts.split_at_valley(state)):
+        finer = Candidate.of(grown_from(state, split[0]))
+        if finer.unparted:
+            break
+        scores = {k: score - split[1] for k, score in scores.items()} | {finer.state.count: 0.0}
+        state = finer.state
+    return state, scores
+
+
+def supported_count(given: Candidate, least: int) -> int | None:
+    """One curve fewer, if two that nothing parts can be replaced by one."""
+    state = given.state
+    if not given.unparted or state.count <= least:
+        return None
+    problem = replace(state.problem, required=state.parts & ~Part.NOISES | state.problem.required)
+    fewer = sketch(problem, heeding_labels(problem.data, counts.merged(state, given.unparted[0])))
+    return state.count - 1 if fewer.score > state.score - RIVAL else None

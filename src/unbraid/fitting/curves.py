@@ -1,0 +1,174 @@
+"""Curves by likelihood: search on a sample, judge again on all the rows, and finish there."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from unbraid.fitting import counting
+from unbraid.fitting.binning import Guide, spread_points, thinned
+from unbraid.fitting.choice import Candidate, Candidates
+from unbraid.fitting.em import climb, reshaped
+from unbraid.fitting.estimate import Estimate
+from unbraid.fitting.finish import finished
+from unbraid.fitting.frame import Frame
+from unbraid.fitting.moves.counts import from_far_rows
+from unbraid.fitting.moves.parts import with_wanted_parts
+from unbraid.fitting.moves.swaps import untangled
+from unbraid.fitting.sample import Sample
+from unbraid.fitting.search import grown_from, moved, search, sketch, widened, with_basis
+from unbraid.fitting.starts.curves import main_start
+from unbraid.fitting.state import Part, Problem, State
+from unbraid.model.data import Data
+from unbraid.model.families import Continuous
+from unbraid.model.model import Model
+from unbraid.model.shape import LOG_ROOT_TAU
+from unbraid.model.terms import Line, Spline
+from unbraid.options import RegressionOptions
+
+_SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000
+_FRAME_ROWS = 1000  # On which frames are compared.
+_ROWS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS = 6, 8, 28  # Of a curve's basis in the search.
+_COARSE_KNOTS = 16  # For weights and spread.
+_WEIGHT_LINE, _SPREAD_LINE = Line(level_sd=5, slope_sd=10), Line(level_sd=1, slope_sd=2)
+_ROWS_FOR_PARTS = 20  # Per curve, below which no optional part is tried.
+_HOPE = 15.0  # A larger K within this of the best on a sample is judged again on all the rows.
+_CELL_HEIGHT, _FEWEST_STRIPS = 0.06, 200  # Cells as fine as this suit up to
+_CELL_ROWS = 300_000  # this many rows. Their bias must stay below the error, so they then shrink.
+
+
+def estimate_curves(
+    sample: Sample, frames: list[Frame], options: RegressionOptions, tick: Callable[[], None]
+) -> tuple[Estimate, Frame]:
+    """`sample` lies within the frames."""
+    count, least = options.n_components, max(len(sample.label_names), 1)
+    frame = _best_frame(sample, frames, options, tick)
+    data = frame.data(sample)
+    few = thinned(data, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE * (count or 0)))
+    problem = problem_of(frame, few, options, tick)
+    found = (
+        Candidates([Candidate.of(search(problem, count))])
+        if count
+        else counting.ascent(problem, least)
+    )
+    chosen, scores = found.chosen, {} if count else found.scores
+    supported = counting.supported_count(chosen, least) if count else None
+    state = chosen.state
+    if few is not data:
+        data = (
+            frame.data(sample, _guide(frame, state, data.size))
+            if frame.needs_cells(sample)
+            else data
+        )
+        knots = max(problem.curve_terms[-1].size, int(6 * np.log10(data.size) + 14))
+        whole = with_basis(replace(problem, data=data), knots)
+        state = _on_all_rows(state, whole)
+        if not count:
+            state, scores = _counted_again(state, found, scores)
+    if not count:
+        state, scores = counting.with_parallel_curves(state, scores)
+    if (wider := widened(state)) is not state:
+        state = untangled(wider)
+    state, rounds, residual = finished(state)
+
+    def refit(rows: Data) -> Model:
+        return climb(
+            moved(state, replace(state.problem, data=rows, tick=lambda: None)), 2, orders=()
+        ).model
+
+    unparted = chosen.unparted[:1] if supported else []
+    return Estimate(state, refit, rounds, residual, scores, supported, unparted), frame
+
+
+def problem_of(
+    frame: Frame, data: Data, options: RegressionOptions, tick: Callable[[], None]
+) -> Problem:
+    knots = int(np.clip(data.size // _ROWS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS))
+    fine, coarse = (Spline.on(spread_points(frame.x_quantiles, n)) for n in (knots, _COARSE_KNOTS))
+    noise = options.noise if options.noise == "auto" else options.noise == "separate"
+    switches = dict(
+        zip(Part, (noise, options.varying_weights, options.varying_spread), strict=True)
+    )
+    required = Part(sum(part.value for part, switch in switches.items() if switch is True))
+    optional = Part(sum(part.value for part, switch in switches.items() if switch == "auto"))
+    if data.events is not None:  # A count's spread already follows its mean.
+        required, optional = required & ~Part.SPREAD, optional & ~Part.SPREAD
+    if data.size < _ROWS_FOR_PARTS * (options.n_components or 2):
+        optional = Part.NONE
+    line = Line(level_sd=frame.y_reach, slope_sd=2 * frame.y_reach)
+    terms = (line, fine), (_WEIGHT_LINE, coarse), (_SPREAD_LINE, coarse)
+    return Problem(data, frame.family, frame.floor, tick, *terms, required, required | optional)
+
+
+def _best_frame(
+    sample: Sample, frames: list[Frame], options: RegressionOptions, tick: Callable[[], None]
+) -> Frame:
+    """By the score of a sketch on a few rows, as a density of y in its own units."""
+    if len(frames) == 1:
+        return frames[0]
+    few = sample.subsample(_FRAME_ROWS)
+    has_piles = (
+        len({frame.reading.points for frame in frames if isinstance(frame.family, Continuous)}) > 1
+    )
+
+    def score(frame: Frame) -> float:
+        data, reading = frame.data(few), frame.reading
+        problem = problem_of(frame, data, options, tick)
+        least = max(len(sample.label_names), 1)
+        counts = [options.n_components] if options.n_components else range(least, least + 2)
+        states = (
+            search(problem, k) if has_piles else sketch(problem, main_start(problem, k))
+            for k in counts
+        )
+        total = max(state.score for state in states) + data.counts @ data.log_jacobian
+        if isinstance(family := frame.family, Continuous) and has_piles:
+            # A pile has a probability where it is a limit, so it must have one here too.
+            piles = few.select(np.isin(few.y, reading.points))
+            widths = np.maximum(
+                family.step, frame.floor * np.exp(LOG_ROOT_TAU) / family.slope(piles.y)
+            )
+            total += np.sum(np.log(widths) * (1 if piles.counts is None else piles.counts))
+        return float(total * sample.size / few.size + reading.log_prior)
+
+    return max(frames, key=score)
+
+
+def _guide(frame: Frame, state: State, size: float) -> Guide:
+    model = state.model
+    assert model.curves is not None
+    fineness = np.clip(size / _CELL_ROWS, 1, 50) ** 0.2
+    strips = int(fineness * max(_FEWEST_STRIPS, 5 * state.problem.curve_terms[-1].size))
+    edges = spread_points(frame.x_quantiles, strips + 1)
+    # Three times the σ of the finest atom that has a share worth the name.
+    finest = [
+        min(a.sd, 3 * a.sigmas[a.masses > 0.05].min(initial=np.inf))
+        for a in map(model.noise, range(model.count))
+    ]
+    scales = finest * state.posterior.spread.min(axis=1)
+    return Guide(
+        edges, model.curves.evaluate(edges), scales, _CELL_HEIGHT / fineness, 2 * frame.height
+    )
+
+
+def _on_all_rows(state: State, whole: Problem) -> State:
+    """Carry the search's answer to all the rows, which may show what the sample could not."""
+    if state.problem.curve_terms[-1].size > whole.curve_terms[-1].size:
+        whole = replace(whole, curve_terms=state.problem.curve_terms)
+    state = widened(climb(reshaped(climb(moved(state, whole), 1)), 1))
+    return with_wanted_parts(untangled(state, hopeful=False))
+
+
+def _counted_again(
+    state: State, found: Candidates, scores: dict[int, float]
+) -> tuple[State, dict[int, float]]:
+    """All the rows may bear out a curve that the sample only hinted at, or left as strays."""
+    again = Candidates()
+    again.add(state)
+    larger = found.best_with(state.count + 1)
+    if larger and not larger.unparted and scores[state.count + 1] > -_HOPE:
+        again.add(_on_all_rows(larger.state, state.problem))
+    while (start := from_far_rows(leader := again.chosen.state)) is not None:
+        if again.add(grown_from(leader, start)) is not again.chosen:
+            break
+    lead = again.scores[state.count]
+    return again.chosen.state, {k: score + lead for k, score in scores.items()} | again.scores

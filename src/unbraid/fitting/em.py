@@ -1,0 +1,177 @@
+"""Uphill from a model: EM, whose M-step is one step of Fisher scoring for each part."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unbraid.arrays import Array
+from unbraid.fitting import noise, strays
+from unbraid.fitting.scoring import curve_quadratic, gram, spread_quadratic, weight_quadratic
+from unbraid.fitting.solve import Prior, Quadratic, Solution, solve
+from unbraid.fitting.state import Part, Problem, State
+from unbraid.model.model import Model
+from unbraid.model.terms import Predictor, Terms, blocks, design
+
+SEARCH_ORDERS = (3,)  # Of the curves' prior in the search: the middle one of those on offer.
+_TOLERANCE = 0.5  # The least gain that is worth another round.
+_PATIENCE = 3  # A climb is given up once this many rounds like its last would not reach its rival.
+_FIRST_STRAYS, _MOST_STRAYS = 0.01, 0.25
+_LONGEST_LEAP = 4.0  # In steps of EM.
+_WEIGHT_STEPS = 4  # That bring varying weights near a start's.
+
+
+def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float = 1.0) -> State:
+    """A Gaussian model of the rows as `membership` (K, n) divides them.
+
+    `trust` scales each row's say in each curve.
+    """
+    data, count = problem.data, len(membership)
+    mass, solutions = membership * data.counts, {}
+    if problem.curve_terms:
+        columns = design(problem.curve_terms, data)
+        weights = mass * trust / noise.rough_sd(problem, membership) ** 2
+        quadratic = Quadratic(gram(columns, weights), (weights * data.y) @ columns.T)
+        prior = Prior.straight(problem.curve_terms, count).tuned(quadratic, SEARCH_ORDERS, True)
+        solutions["curves"] = solve(quadratic, prior)
+        residuals = data.y - solutions["curves"].coefficients @ columns
+        freedom, means = solutions["curves"].freedom, np.zeros(count)
+    else:
+        means = mass @ data.y / (mass.sum(axis=1) + 1e-9)
+        residuals, freedom = data.y - means[:, None], np.ones(count)
+    squares = (mass * residuals**2).sum(axis=1)
+    sds = noise.pooled_sds(squares, mass.sum(axis=1), freedom, count if Part.NOISES in parts else 1)
+    subject_sd = 0.0
+    if data.subject is not None and data.events is None:  # Half the variance, for a start.
+        sds = sds / np.sqrt(2)
+        subject_sd = float(sds.mean())
+    shapes, occam = noise.gaussians(problem, sds, means, mass.sum(axis=1))
+    stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, _MOST_STRAYS))
+    model = Model(problem.family, _shares(problem, membership), shapes, stray)
+    model = replace(model, subject_sd=subject_sd)
+    state = with_parts(_solved(State(problem, model, {}, occam), solutions), parts)
+    for _ in range(_WEIGHT_STEPS if Part.WEIGHTS in parts else 0):
+        solution = _weights(state, membership, state.model.local_weights(data), tune=False)
+        state = _solved(state, {"log_weights": solution})
+    return state
+
+
+def with_parts(state: State, parts: Part) -> State:
+    """`state` with parts dropped, or added in a form that changes nothing yet."""
+    problem, model, solutions = state.problem, state.model, dict(state.solutions)
+    if (parts ^ state.parts) & Part.NOISES and model.count > 1:
+        heaviest = model.weights.argmax() % len(model.noises)
+        copies = np.full(model.count if Part.NOISES in parts else 1, heaviest)
+        spread = model.log_spread
+        spread = spread and replace(spread, coefficients=spread.coefficients[copies])
+        model = replace(model, noises=tuple(model.noises[k] for k in copies), log_spread=spread)
+        solutions.pop("log_spread", None)
+    optional = (
+        (Part.WEIGHTS, "log_weights", problem.weight_terms, np.log(model.weights)),
+        (Part.SPREAD, "log_spread", problem.spread_terms, np.zeros(len(model.noises))),
+    )
+    for part, name, terms, levels in optional:
+        if part not in parts:
+            solutions.pop(name, None)
+        predictor = (getattr(model, name) or _level(terms, levels)) if part in parts else None
+        model = replace(model, **{name: predictor})  # type: ignore[arg-type]
+    return replace(state, model=model, solutions=solutions)
+
+
+def climb(
+    state: State, rounds: int, rival: float = -np.inf, orders: tuple[int, ...] = SEARCH_ORDERS
+) -> State:
+    """The best state of up to `rounds` rounds. Gives up if it will not reach the evidence `rival`.
+
+    The curves' priors are chosen among `orders`; with none, they stay as they are.
+    """
+    best = None
+    for _ in range(rounds):
+        state.problem.tick()
+        first = step(state, orders, refit_noise=True)
+        state = step(_extrapolated(state, first, step(first, tune_spread=True)))
+        gain = np.inf if best is None else state.score - best.score
+        best = state if best is None or gain > 0 else best
+        if gain < _TOLERANCE or best.evidence + _PATIENCE * gain < rival:
+            break
+    return best or state
+
+
+def step(
+    state: State, orders: tuple[int, ...] = (), refit_noise: bool = False, tune_spread: bool = False
+) -> State:
+    """One step of EM. Noise and spread both set the scale, so they take turns."""
+    problem, model, posterior = state.problem, state.model, state.posterior
+    solutions, occam = {}, state.noise_occam
+    if model.curves is not None:
+        quadratic = curve_quadratic(posterior, model.curves)
+        solutions["curves"] = _solve(state, "curves", quadratic, orders)
+    if model.log_weights is not None:
+        solutions["log_weights"] = _weights(
+            state, posterior.responsibilities, posterior.weights, refit_noise
+        )
+    if refit_noise:
+        model, occam = noise.refitted(state)
+    elif model.log_spread is not None:
+        quadratic = spread_quadratic(posterior, model.log_spread)
+        solutions["log_spread"] = _solve(state, "log_spread", quadratic, (2,) * tune_spread)
+    size = problem.data.size
+    stray = (max(size - posterior.mass.sum(), 0) + strays.COUNT) / strays.rate(
+        model.stray_weight, size
+    )
+    weights = _shares(problem, posterior.responsibilities)
+    model = replace(model, weights=weights, stray_weight=min(float(stray), _MOST_STRAYS))
+    return _solved(replace(state, model=model, noise_occam=occam), solutions)
+
+
+def reshaped(state: State) -> State:
+    """`state` with noises of any shape, grown afresh."""
+    model, occam = noise.refitted(state, afresh=True)
+    return replace(state, model=model, noise_occam=occam)
+
+
+def _weights(state: State, responsibilities: Array, weights: Array, tune: bool) -> Solution:
+    logs = state.model.log_weights
+    assert logs is not None
+    quadratic = weight_quadratic(state.problem.data, responsibilities, weights, logs)
+    return _solve(state, "log_weights", quadratic, (2,) * tune)
+
+
+def _solve(state: State, name: str, quadratic: Quadratic, orders: tuple[int, ...]) -> Solution:
+    if name in state.solutions:
+        prior = state.solutions[name].prior
+    else:
+        prior = Prior.straight(getattr(state.model, name).terms, len(quadratic.gram))
+        orders = orders or SEARCH_ORDERS * (name == "curves")
+    return solve(quadratic, prior.tuned(quadratic, orders, name == "curves") if orders else prior)
+
+
+def _solved(state: State, solutions: dict[str, Solution]) -> State:
+    predictors = {name: Predictor(s.prior.terms, s.coefficients) for name, s in solutions.items()}
+    model = replace(state.model, **predictors)  # type: ignore[arg-type]
+    return replace(state, model=model, solutions=state.solutions | solutions)
+
+
+def _extrapolated(start: State, first: State, second: State) -> State:
+    """A leap along the path of two steps (SQUAREM), since EM crawls where curves overlap."""
+    if (curves := second.model.curves) is None:
+        return second
+    assert start.model.curves is not None and first.model.curves is not None
+    a, b, c = start.model.curves.coefficients, first.model.curves.coefficients, curves.coefficients
+    pace, turn = b - a, c - 2 * b + a
+    grams = second.solutions["curves"].quadratic.gram
+    lengths = [np.einsum("ki,kij,kj", v, grams, v) for v in (pace, turn)]
+    leap = np.sqrt(np.clip(lengths[0] / (abs(lengths[1]) + 1e-300), 1, _LONGEST_LEAP**2))
+    curves = replace(curves, coefficients=a + 2 * leap * pace + leap**2 * turn)
+    return replace(second, model=replace(second.model, curves=curves))
+
+
+def _level(terms: Terms, levels: Array) -> Predictor:
+    coefficients = np.zeros((len(levels), blocks(terms)[-1].stop))
+    coefficients[:, 0] = levels
+    return Predictor(terms, coefficients)
+
+
+def _shares(problem: Problem, responsibilities: Array) -> Array:
+    """With half a draw added to each, as Jeffreys' prior has it."""
+    draws = responsibilities @ problem.data.draws + 0.5
+    return np.asarray(draws / draws.sum())

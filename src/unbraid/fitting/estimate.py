@@ -1,0 +1,32 @@
+"""What either method hands on to be checked and reported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from unbraid.arrays import Indices
+from unbraid.fitting.state import State
+from unbraid.model.data import Data
+from unbraid.model.model import Model
+
+
+@dataclass(frozen=True)
+class Estimate:
+    state: State
+    refit: Callable[[Data], Model]  # To resampled rows, with the choices that were made.
+    iterations: int
+    residual: float  # The log likelihood that the last step was worth.
+    scores: dict[int, float] = field(default_factory=dict)  # For each K, less the chosen one's.
+    supported: int | None = None  # With K given, a smaller K that does as well.
+    unparted: list[tuple[int, int]] = field(default_factory=list)  # Pairs that nothing parts.
+    tuning: dict[str, Any] = field(default_factory=dict)  # The paper's settings, as used.
+
+    def heaviest_first(self) -> tuple["Estimate", Indices]:
+        """In that order, lowest first among equals, and each component's former number."""
+        model = self.state.model
+        order = np.lexsort((self.state.posterior.means.mean(axis=1), -model.weights.round(9)))
+        rank = np.argsort(order).tolist()
+        pairs = [(min(rank[j], rank[k]), max(rank[j], rank[k])) for j, k in self.unparted]
+        return replace(self, state=self.state.reordered(order), unparted=sorted(pairs)), order

@@ -1,0 +1,118 @@
+"""The frame of a fit of curves: which rows lie within it, and how they become `Data`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbraid.arrays import Array, Mask
+from unbraid.fitting.binning import MOST_ROWS, Guide, cell_means, distinct, spread_points
+from unbraid.fitting.recording import Reading, Ties, readings
+from unbraid.fitting.sample import Sample
+from unbraid.fitting.screening import Screened
+from unbraid.fitting.weights import unstuck
+from unbraid.model.axis import Axis
+from unbraid.model.data import Data, as_subjects
+from unbraid.model.families import Continuous, Family
+from unbraid.options import FitOptions
+
+_FAR_X_SHARE = 0.03  # Fewer rows than this, far from the other values of x, set no range.
+_CROWDED = 0.1  # With half the rows in this share of its range, x may suit the log scale.
+_POINT_WIDTH = 1e-3  # Of a curve of repeated values. Any narrower, its gain drowns all others.
+_STRIPS, _LEVELS = 256, 200  # Of the cells in x, and in a unit of y, before there are curves.
+_X_STEPS = 2000  # To which x is rounded where y cannot be averaged.
+_PERCENTILES = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Frame:
+    axis: Axis
+    reading: Reading
+    y_range: tuple[float, float]  # Without strays.
+    x_quantiles: Array  # In standard units.
+    y_reach: float  # How far from 0 a curve may well lie.
+    floor: float  # The least σ.
+
+    @property
+    def family(self) -> Family:
+        return self.reading.family
+
+    def contains(self, sample: Sample) -> Mask:
+        assert sample.x is not None
+        inside = (self.axis.low <= sample.x) & (sample.x <= self.axis.high)
+        return inside & (self.y_range[0] <= sample.y) & (sample.y <= self.y_range[1])
+
+    def data(self, sample: Sample, guide: Guide | None = None) -> Data:
+        """Of rows within the frame: the distinct ones, or cells of them if they are many."""
+        assert sample.x is not None
+        if self.needs_cells(sample):
+            cells = cell_means(sample, self._standard, guide or self._level_guide())
+            assert cells.x is not None
+            rows = replace(cells, x=self.axis.original(cells.x), y=self.family.inverse(cells.y))
+        elif len(sample.y) > MOST_ROWS and sample.group is None:
+            rounded = np.round(self.axis.standard(sample.x) * _X_STEPS) / _X_STEPS
+            rows = distinct(replace(sample, x=self.axis.original(rounded)))
+        else:
+            rows = distinct(sample)
+        return as_data(unstuck(rows), self.family, self.axis)
+
+    def needs_cells(self, sample: Sample) -> bool:
+        is_exact = isinstance(self.family, Continuous) and self.family.is_exact
+        return len(sample.y) > MOST_ROWS and sample.group is None and is_exact
+
+    @property
+    def height(self) -> float:
+        return float(np.ptp(self.family.link(np.array(self.y_range))))
+
+    def _level_guide(self) -> Guide:
+        edges = spread_points(self.x_quantiles, _STRIPS + 1)
+        return Guide(edges, np.zeros((1, len(edges))), np.ones(1), 1 / _LEVELS, self.height)
+
+    def _standard(self, sample: Sample) -> tuple[Array, Array]:
+        assert sample.x is not None
+        return self.axis.standard(sample.x), self.family.link(sample.y)
+
+
+def frames(sample: Sample, options: FitOptions) -> list[Frame]:
+    """One for each reading of y and scale of x, the plainest first. All hold the same rows."""
+    assert sample.x is not None
+    x = Screened.of(sample.x, sample.counts).without_strays(_FAR_X_SHARE)
+    x_quantiles, axes = x.quantile(np.linspace(0, 1, 201)), [Axis(x.low, x.high, sample.x_is_time)]
+    is_crowded = axes[0].standard(x.quantile(0.5)) < _CROWDED
+    if x.low > 0 and is_crowded and not sample.x_is_time and options.method == "likelihood":
+        axes.append(replace(axes[0], is_log=True))
+    del x  # A sorted copy of the column.
+    y, found = screened(sample, options), []
+    for reading in readings(sample, y, Ties.of(y), options):
+        family = reading.family
+        links = family.read(y.quantile(_PERCENTILES), _PERCENTILES).y
+        floor = least_sigma(reading, options)
+        if reading.points and isinstance(family, Continuous):
+            floor = max(floor, _POINT_WIDTH)
+        reach = max(1.5, *np.abs(links[[1, -2]])) if isinstance(family, Continuous) else 3.0
+        found += [
+            Frame(a, reading, (y.low, y.high), a.standard(x_quantiles), reach, floor) for a in axes
+        ]
+    return found
+
+
+def screened(sample: Sample, options: FitOptions) -> Screened:
+    """y without its strays. Where rows differ in size, a far y may be an ordinary rate."""
+    column = Screened.of(sample.y, sample.counts)
+    return column if sample.sizes is not None or options.period else column.without_strays()
+
+
+def least_sigma(reading: Reading, options: FitOptions) -> float:
+    family = reading.family
+    return max(
+        family.least_sigma, (options.sigma or 0) / family.unit * (family.scale.name == "linear")
+    )
+
+
+def as_data(sample: Sample, family: Family, axis: Axis | None = None) -> Data:
+    counts = np.ones(len(sample.y)) if sample.counts is None else sample.counts
+    return replace(
+        family.read(sample.y, counts, sample.sizes),
+        x=None if axis is None or sample.x is None else axis.standard(sample.x),
+        label=sample.label,
+        subject=None if sample.group is None else as_subjects(sample.group),
+    )

@@ -1,0 +1,156 @@
+"""What the rows reveal about all the parameters at once, when their labels are unknown.
+
+EM takes the labels as known, which overstates the information where components overlap. Here it
+is the outer product of the subjects' scores, u = Σ_k r_k u_k. As far as a subject's label is sure,
+its expectation takes the place of that product, which is steadier with few rows:
+
+    I = Σ_subjects (1 − sure) u uᵀ + sure · Σ_k r_k² E[u_k u_kᵀ]
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from unbraid.arrays import Array, Indices
+from unbraid.fitting.scoring import curve_quadratic
+from unbraid.fitting.shapes import Histogram
+from unbraid.fitting.solve import Quadratic, marginal
+from unbraid.fitting.state import State
+from unbraid.model.covariance import Layout
+from unbraid.model.terms import design
+
+_LOG_MASS_SD = 2.0  # Of the prior on a log weight or a log mass, which only matters without rows.
+_STRICTNESS = 32  # The power of a subject's largest probability that is how sure it is.
+_SURE = 1e-3  # A subject with less doubt than this adds no outer product.
+
+
+@dataclass(frozen=True)
+class Information:
+    state: State
+    layout: Layout
+    matrix: Array
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        posterior, data, layout = state.posterior, state.problem.data, Layout(state.model)
+        matrix = np.zeros((layout.size, layout.size))
+        sure = (posterior.subjects or posterior).probabilities.max(axis=0) ** _STRICTNESS
+        unsure = np.flatnonzero(sure < 1 - _SURE)
+        sure_rows = sure if data.subject is None else sure[data.subject]
+        # A subject's rows are summed with their counts; a cell stands for that many subjects.
+        rows = unsure if data.subject is None else slice(None)
+        scores = np.zeros((layout.size, len(unsure) if data.subject is None else len(data)))
+        columns, local = weight_columns(state), posterior.weights * np.ones(len(data))
+        for k in range(state.count):
+            places, expected, means, own = _of_component(state, layout, k, sure_rows, rows)
+            matrix[np.ix_(places, places)] += expected
+            scores[places] += own * posterior.responsibilities[k, rows]
+            # The sure rows are a selected few, whose mean score is not 0.
+            for j, block in enumerate(layout.weights):
+                shared = means(columns * ((j == k) - local[j]))
+                matrix[places, block] += shared
+                matrix[block, places] += shared.T
+        kept = posterior.responsibilities.sum(axis=0)
+        for j, block in enumerate(layout.weights):
+            surprise = (posterior.responsibilities[j] - kept * local[j]) * data.draws / data.counts
+            scores[block] = columns[:, rows] * surprise[rows]
+            for k, other in enumerate(layout.weights):
+                variances = sure_rows * kept * data.draws * local[j] * ((j == k) - local[k])
+                matrix[block, other] += columns * variances @ columns.T
+        if data.subject is None:
+            scores *= np.sqrt((data.counts * (1 - sure))[unsure])
+        else:
+            scores = data.by_subject(scores * data.counts)[:, unsure] * np.sqrt(1 - sure[unsure])
+        return cls(state, layout, matrix + scores @ scores.T)
+
+    @cached_property
+    def prior_root(self) -> Array:
+        state, model = self.state, self.state.model
+        roots = {name: list(solution.prior.root) for name, solution in state.solutions.items()}
+        constant = [_LOG_MASS_SD * np.eye(model.count)]
+        noises = []
+        for shape in model.noises:
+            nodes = shape.atoms.quantile(np.array([0.001, 0.999]))
+            cells = replace(state.problem.data, y=nodes)
+            whitening = Histogram(model.family, cells).prior(shape)[0]
+            precision = whitening.T @ whitening
+            precision[shape.starts, shape.starts] = _LOG_MASS_SD**-2
+            noises.append(np.linalg.inv(np.linalg.cholesky(precision)).T)
+        parts = roots.get("curves", []), roots.get("log_weights", constant)
+        return np.asarray(block_diag(*parts[0], *parts[1], *roots.get("log_spread", []), *noises))
+
+    @cached_property
+    def covariance_root(self) -> Array:
+        """A matrix whose product with its transpose is R (I + Rᵀ I R)⁻¹ Rᵀ."""
+        root = self.prior_root[:, self.prior_root.any(axis=0)]
+        spectrum, vectors = np.linalg.eigh(root.T @ self.matrix @ root)
+        return np.asarray(root @ vectors / np.sqrt(1 + np.maximum(spectrum, 0)))
+
+    def of_each_curve(self) -> Quadratic:
+        """Each curve's quadratic, with everything else integrated out under its prior."""
+        curves, layout = self.state.model.curves, self.layout
+        assert curves is not None
+        position, gradient = np.zeros((2, 1, layout.size))
+        known = curve_quadratic(self.state.posterior, curves)
+        for k, block in enumerate(layout.curves):
+            position[0, block] = curves.coefficients[k]
+            gradient[0, block] = known.target[k] - known.gram[k] @ curves.coefficients[k]
+        joint, each = Quadratic.around(position, self.matrix[None], gradient), []
+        for block in layout.curves:
+            others = self.prior_root[:, ~self.prior_root[block].any(axis=0)]
+            each.append(marginal(joint, others[None, :, others.any(axis=0)], block))
+        return Quadratic(np.vstack([q.gram for q in each]), np.vstack([q.target for q in each]))
+
+
+def _of_component(
+    state: State, layout: Layout, k: int, sure: Array, rows: Indices | slice
+) -> tuple[Indices, Array, Callable[[Array], Array], Array]:
+    """The parameters that component k involves, the expected information about them in its rows
+    as far as they are `sure`, the expected products of their scores with other columns,
+    and the scores of some `rows` if they were on it."""
+    model, posterior, data = state.model, state.posterior, state.problem.data
+    noise, mass, scale = (
+        k % len(model.noises),
+        posterior.mass[k] * posterior.probabilities[k] * sure,
+        1 / posterior.sds[k],
+    )
+    # Each score is a column times a factor that depends on y: the curve's, the spread's, or one
+    # for each parameter of the noise, whose column is 1.
+    factors = [posterior.score[k] / scale, posterior.spread_score[k], *posterior.noise_scores(k)]
+    parts = [
+        (design(predictor.terms, data) * weight, slot, blocks[index])
+        for slot, (predictor, weight, blocks, index) in enumerate(
+            ((model.curves, scale, layout.curves, k), (model.log_spread, 1, layout.spreads, noise))
+        )
+        if predictor is not None
+    ]
+    matrix, table = np.vstack([*(part[0] for part in parts), np.ones(len(data))]), np.array(factors)
+    slot = np.concatenate([*([part[1]] * len(part[0]) for part in parts), range(2, len(table))])
+    column = np.minimum(np.arange(len(slot)), len(matrix) - 1)
+    moments, scaled = (table * mass) @ table.T / (mass.sum() + 1e-9), matrix * np.sqrt(mass)
+    expected = (scaled @ scaled.T)[np.ix_(column, column)] * moments[np.ix_(slot, slot)]
+    if (subjects := posterior.subjects) is not None and model.subject_sd:
+        # Each subject's level is integrated out, which leaves a Schur complement.
+        level = scale * posterior.spread[k % len(posterior.spread)]
+        shared = data.by_subject(matrix * (mass * level))[column] * moments[slot, :1]
+        precision = moments[0, 0] * data.by_subject(mass * level**2)
+        precision += (
+            subjects.probabilities[k] * data.by_subject(sure * data.draws) / model.subject_sd**2
+        )
+        expected -= shared / (precision + 1e-300) @ shared.T
+    places = np.r_[(*(part[2] for part in parts), layout.noises[noise])]
+
+    def means(others: Array) -> Array:
+        mean_factors = table @ mass / (mass.sum() + 1e-9)
+        return np.asarray((matrix @ (others * mass).T)[column] * mean_factors[slot, None])
+
+    return places, expected, means, matrix[:, rows][column] * table[:, rows][slot]
+
+
+def weight_columns(state: State) -> Array:
+    logs, data = state.model.log_weights, state.problem.data
+    return np.ones((1, len(data))) if logs is None else design(logs.terms, data)

@@ -1,0 +1,1 @@
+"""Changes that EM cannot make by climbing. They only propose."""

@@ -1,0 +1,88 @@
+"""Switching optional parts on and off. Score tests say which are worth a refit."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from unbraid.fitting.em import begin, climb, reshaped, with_parts
+from unbraid.fitting.moves.swaps import untangled
+from unbraid.fitting.scoring import spread_quadratic, weight_quadratic
+from unbraid.fitting.solve import Prior, Quadratic, solve
+from unbraid.fitting.state import PART_ODDS, Part, State, best
+from unbraid.model.terms import Predictor
+
+_ROUNDS = 4
+_HOPE = 2 * PART_ODDS
+_MOMENTS = 6  # Of the ranks, in Neyman's test.
+_DETAIL = 1e-4  # A gain for each row that only millions of rows detect, and that changes nothing.
+
+
+def signals(state: State) -> list[Part]:
+    """The parts that are off but look as if they would pay, strongest first."""
+    tests = {Part.NOISES: noise_test, Part.WEIGHTS: _weight_test, Part.SPREAD: _spread_test}
+    gains = {
+        part: tests[part](state) for part in state.problem.possible(state.count) & ~state.parts
+    }
+    least = _DETAIL * state.problem.data.size
+    return sorted((part for part in gains if gains[part] > least), key=lambda part: -gains[part])
+
+
+def with_wanted_parts(state: State) -> State:
+    tried = Part.NONE
+    while wanted := [part for part in signals(state) if part not in tried]:
+        tried |= wanted[0]
+        state = best(state, switched(state, wanted[0]))
+    return state
+
+
+def without_needless_parts(state: State) -> State:
+    for part in (Part.SPREAD, Part.NOISES, Part.WEIGHTS):
+        if part in state.parts & ~state.problem.required:
+            state = best(switched(state, part), state)
+    return state
+
+
+def switched(state: State, part: Part) -> State:
+    parts = state.parts ^ part
+    if part is Part.WEIGHTS:  # They decide which piece of a curve continues which.
+        return untangled(climb(with_parts(state, parts), _ROUNDS, rival=state.evidence - _HOPE))
+    # A shaped noise has adapted to the old model, so it starts again as a Gaussian.
+    trial = reshaped(climb(begin(state.problem, state.posterior.responsibilities, parts), 2))
+    return climb(trial, _ROUNDS, rival=state.evidence - _HOPE)
+
+
+def noise_test(state: State) -> float:
+    """Neyman's smooth test that each curve's residuals have the same ranks among all residuals."""
+    posterior = state.posterior
+    residuals = ((posterior.data.y - posterior.centres) / posterior.spread).ravel()
+    order, mass = np.argsort(residuals), posterior.mass.ravel()
+    ranks = np.empty(len(order))
+    ranks[order] = (np.cumsum(mass[order]) - mass[order] / 2) / mass.sum()
+    norms = np.sqrt(2 * np.arange(1, _MOMENTS + 1) + 1)
+    polynomials = legvander(2 * ranks - 1, _MOMENTS)[:, 1:].reshape(state.count, -1, _MOMENTS)
+    sums = (posterior.mass[:, None] @ polynomials)[:, 0] * norms
+    squares = (sums**2 / (posterior.mass.sum(axis=1)[:, None] + 1)).sum(axis=0)
+    # The first moment is the curve's own affair. Each further one is charged as by AIC.
+    return float(np.cumsum(squares[1:] / 2 - (state.count - 1)).max())
+
+
+def _weight_test(state: State) -> float:
+    logs, posterior = with_parts(state, Part.WEIGHTS).model.log_weights, state.posterior
+    assert logs is not None
+    shares = posterior.responsibilities
+    return _gain(logs, weight_quadratic(posterior.data, shares, posterior.weights, logs))
+
+
+def _spread_test(state: State) -> float:
+    logs = with_parts(state, state.parts | Part.SPREAD).model.log_spread
+    assert logs is not None
+    return _gain(logs, spread_quadratic(state.posterior, logs))
+
+
+def _gain(logs: Predictor, quadratic: Quadratic) -> float:
+    """The evidence for functions of x over that for their levels alone."""
+    prior = Prior.straight(logs.terms, len(logs.coefficients))
+    levels = replace(prior, root=prior.root[:, :, :1])
+    gains = solve(quadratic, prior.tuned(quadratic, (2,))).evidence
+    return float(np.sum(gains - solve(quadratic, levels).evidence))

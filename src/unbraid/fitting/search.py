@@ -1,0 +1,166 @@
+"""The search for K curves: the paper's plain model first, and a wider one only if that fails."""
+
+from dataclasses import replace
+from itertools import islice
+from operator import attrgetter
+
+import numpy as np
+
+from unbraid.arrays import Array
+from unbraid.fitting.binning import thinned
+from unbraid.fitting.em import begin, climb, reshaped
+from unbraid.fitting.moves import counts, parts
+from unbraid.fitting.moves.bridges import bridged
+from unbraid.fitting.moves.swaps import untangled
+from unbraid.fitting.starts.curves import heeding_labels, main_start, other_starts
+from unbraid.fitting.state import Part, Problem, State, best
+from unbraid.model.model import Posterior
+from unbraid.model.terms import Predictor, Spline
+
+_LARGEST_BASIS = 160
+_FULL, _GROWTH = 0.7, 1.6  # A basis grows by this factor once a curve uses this share of it.
+_UNLIKE = 0.04  # The gain per row at which noises differ beyond doubt, before they have a shape.
+_RACE_ROWS = 400  # Per curve.
+_HOPE = 30.0  # The score that a model may yet gain by dropping parts and by swaps.
+_SAME = 0.04  # Two divisions of the rows are the same if they differ in a smaller share.
+# Signs that the plain model is wrong, or was badly started:
+_FEW_ROWS = 150  # per curve, so that windows mislead and score tests miss much;
+_MANY_STRAYS = 0.01  # as a share of the rows;
+_MUDDLED, _CLEAR = 0.35, 0.85  # the purity of a curve, with many rows and with few.
+
+
+def sketch(problem: Problem, start: Array, rival: float = -np.inf) -> State:
+    """From a start to noise of any shape; Gaussian noise first, which has fewer local optima."""
+    possible = problem.possible(len(start))
+    state = climb(begin(problem, start, problem.required & possible), 2)
+    state = widened(untangled(state, hopeful=False))
+    if (
+        Part.NOISES in possible & ~state.parts
+        and parts.noise_test(state) > _UNLIKE * problem.data.size
+    ):
+        return parts.switched(state, Part.NOISES)
+    return climb(reshaped(state), 2, rival)
+
+
+def search(
+    problem: Problem, count: int, sketched: State | None = None, is_sure: bool = True
+) -> State:
+    plain = mended(sketched or sketch(problem, main_start(problem, count)))
+    return plain if is_sure and not is_doubtful(plain) else wide_search(plain)
+
+
+def mended(state: State) -> State:
+    """Bridges and swaps, until none pays."""
+    for turn in range(3 * state.count):
+        better = next((trial for trial in bridged(state) if trial.score > state.score + 1), None)
+        if better is None and turn:
+            break
+        state = untangled(better or state)
+    return state
+
+
+def is_doubtful(state: State, spare: int = 0) -> bool:
+    """`spare` counts further curves that the rows may hold."""
+    data = state.problem.data
+    least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED
+    return bool(
+        data.label is not None
+        or data.subject is not None
+        or state.parts
+        or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
+        or data.size < spare * _FEW_ROWS * (state.count + spare)
+        or purity(state.posterior).min() < least
+        or parts.signals(state)
+    )
+
+
+def wide_search(plain: State) -> State:
+    """The best of `plain` with the parts that it calls for, and of other starts with all parts."""
+    leader = parts.with_wanted_parts(parts.without_needless_parts(plain))
+    if plain.count == 1:
+        return leader
+    for trial in _finalists(leader):
+        trial = climb(reshaped(untangled(climb(trial, 1), hopeful=False)), 3)
+        if trial.evidence > leader.score - _HOPE:
+            leader = best(leader, parts.without_needless_parts(trial))
+    if leader.count > 2 and purity(leader.posterior).min() < _CLEAR:
+        # Two curves may share one band of rows, while a light one has none.
+        fewer = _rough(leader, counts.merged(leader, counts.most_overlapping(leader)))
+        if (start := counts.from_far_rows(fewer)) is not None:
+            leader = best(leader, grown_from(fewer, start))
+    if leader is plain:
+        return plain
+    leader = parts.with_wanted_parts(mended(climb(leader, 4)))
+    return best(leader, climb(reshaped(leader), 2))
+
+
+def grown_from(parent: State, start: Array) -> State:
+    """A model from a start that `parent` gave, with the parts that it turns out to need."""
+    return parts.without_needless_parts(mended(_rough(parent, start)))
+
+
+def _rough(parent: State, start: Array) -> State:
+    problem = parent.problem
+    wanted = problem.possible(len(start)) if parent.parts else problem.required
+    state = climb(begin(problem, heeding_labels(problem.data, start), wanted), 3)
+    return climb(reshaped(state), 3)
+
+
+def purity(posterior: Posterior) -> Array:
+    """(K,) how sure each component's rows are of it, on average: 0 at chance, 1 when certain."""
+    rows = posterior.mass.sum(axis=1) + 1e-9
+    doubt = 1 - (posterior.mass * posterior.probabilities).sum(axis=1) / rows
+    return np.asarray(1 - doubt / (1 - rows / rows.sum() + 1e-3))
+
+
+def widened(state: State) -> State:
+    """`state` on a basis large enough that its smoothness, not its size, limits the curves."""
+    while (size := state.problem.curve_terms[-1].size) < _LARGEST_BASIS:
+        if state.solutions["curves"].freedom.max() < _FULL * size:
+            break
+        larger = with_basis(state.problem, min(int(_GROWTH * size), _LARGEST_BASIS))
+        if (trial := climb(moved(state, larger), 2)).score <= state.score:
+            break
+        state = trial
+    return state
+
+
+def with_basis(problem: Problem, size: int) -> Problem:
+    line, spline = problem.curve_terms
+    assert isinstance(spline, Spline)
+    knots = spline.knots[3:-3]
+    points = np.interp(np.linspace(0, 1, size), np.linspace(0, 1, len(knots)), knots)
+    return replace(problem, curve_terms=(line, Spline.on(points)))
+
+
+def moved(state: State, problem: Problem) -> State:
+    """The same model on other rows or another basis."""
+    curves = state.model.curves
+    if curves is None or curves.terms == problem.curve_terms:
+        return replace(state, problem=problem)
+    solutions = {name: s for name, s in state.solutions.items() if name != "curves"}
+    model = replace(state.model, curves=Predictor.like(curves, problem.curve_terms))
+    return replace(state, problem=problem, model=model, solutions=solutions)
+
+
+def _finalists(leader: State) -> list[State]:
+    """The best few of other starts, raced on a sample with all parts on and Gaussian noise."""
+    problem, count = leader.problem, leader.count
+    small = replace(problem, data=thinned(problem.data, _RACE_ROWS * count))
+    held = moved(leader, small).posterior.responsibilities
+    starts = [held, *other_starts(small, count)]
+    trials = [climb(begin(small, start, problem.possible(count)), 3) for start in starts]
+    found: list[State] = trials[:1]
+    # The score holds it against a trial that it has all parts, which it may yet drop.
+    for measure in (attrgetter("score"), attrgetter("evidence")):
+        hopeful = (t for t in trials if measure(t) > measure(trials[0]) - _HOPE)
+        new = (t for t in sorted(hopeful, key=measure, reverse=True) if _is_new(t, found))
+        found += islice(new, 1)
+    return [moved(trial, problem) for trial in found[1:]]
+
+
+def _is_new(trial: State, others: list[State]) -> bool:
+    """Whether it divides the rows in another way than each of the others."""
+    shares = trial.posterior.responsibilities[:, None]
+    distances = (np.abs(shares - other.posterior.responsibilities).mean(axis=2) for other in others)
+    return all(apart.min(axis=1).sum() > _SAME for apart in distances)

@@ -1,0 +1,167 @@
+"""The one penalised solve, and the choice of each prior by its evidence (REML).
+
+Near coefficients c the log likelihood is t·c − c·G·c / 2. Under the prior c = R a, a ~ N(0, I):
+
+    mode          a = (I + RᵀGR)⁻¹ Rᵀt
+    Occam factor  a·a / 2 + log |I + RᵀGR| / 2,  which the log evidence takes from the likelihood
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from unbraid.arrays import Array, Indices
+from unbraid.model.terms import Line, Spline, Terms, blocks
+
+# Trial values of τ² times the largest eigenvalue: a straight line, then steps of 30% in τ.
+_STRENGTHS = np.r_[0, np.exp(np.arange(-2, 29, 0.55))]
+_WIGGLE_ODDS = 1.0  # The log prior odds against any wiggles at all.
+_CORNER_ODDS = 2.0  # The same against a corner, wherever it may lie.
+_CORNER_SD = 4.0  # Of the change of slope at a corner, in standard units.
+_JITTER = 1e-13  # Relative to the diagonal: keeps a matrix definite despite rounding.
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The log likelihood of m functions' coefficients."""
+
+    gram: Array  # G (m, p, p)
+    target: Array  # t (m, p)
+
+    @classmethod
+    def around(cls, coefficients: Array, gram: Array, gradient: Array) -> Self:
+        return cls(gram, gradient + (gram @ coefficients[:, :, None])[:, :, 0])
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Of m functions' coefficients."""
+
+    terms: Terms
+    root: Array  # R (m, p, p + terms): each term has a spare column, for a corner.
+    cost: Array  # (terms, m) minus the log prior probability of the roots that were chosen.
+
+    @classmethod
+    def straight(cls, terms: Terms, count: int) -> Self:
+        """With no wiggles yet."""
+        size = blocks(terms)[-1].stop
+        root = np.zeros((count, size, size + len(terms)))
+        for term, block in zip(terms, blocks(terms), strict=True):
+            if isinstance(term, Line):
+                root[:, block, block] = term.root
+        return cls(terms, root, np.zeros((len(terms), count)))
+
+    def tuned(self, quadratic: Quadratic, orders: tuple[int, ...], corners: bool = False) -> Self:
+        """With each spline's order, τ and corner chosen in turn, given the other terms' priors."""
+        root, cost = self.root.copy(), self.cost.copy()
+        for index, (term, block) in enumerate(zip(self.terms, blocks(self.terms), strict=True)):
+            if isinstance(term, Spline):
+                root[:, block] = 0
+                own = marginal(quadratic, root[:, :, root.any(axis=(0, 1))], block)
+                trials = [_best_root(own, term.root(order), corners) for order in orders]
+                evidence, roots, costs = map(np.array, zip(*trials, strict=True))
+                best = evidence.argmax(axis=0), np.arange(len(root))
+                root[:, block, block] = roots[best][:, :, :-1]
+                root[:, block, root.shape[1] + index] = roots[best][:, :, -1]
+                cost[index] = costs[best]
+        return replace(self, root=root, cost=cost)
+
+
+@dataclass(frozen=True)
+class Solution:
+    prior: Prior
+    quadratic: Quadratic
+    coefficients: Array  # (m, p)
+    occam: Array  # (m,)
+    evidence: Array  # (m,) under the quadratic.
+    precision: Array  # I + RᵀGR
+
+    def reordered(self, order: Indices) -> "Solution":
+        """Unchanged if all components share one function."""
+        if len(self.coefficients) == 1:
+            return self
+        prior = replace(self.prior, root=self.prior.root[order], cost=self.prior.cost[:, order])
+        return solve(Quadratic(self.quadratic.gram[order], self.quadratic.target[order]), prior)
+
+    @cached_property
+    def freedom(self) -> Array:
+        """(m,) effective degrees of freedom, tr(I − (I + RᵀGR)⁻¹)."""
+        covariance = np.linalg.inv(self.precision)
+        return np.asarray(covariance.shape[-1] - covariance.trace(axis1=1, axis2=2))
+
+
+def solve(quadratic: Quadratic, prior: Prior) -> Solution:
+    root = prior.root[:, :, prior.root.any(axis=(0, 1))]
+    precision = _plus_identity(root.mT @ quadratic.gram @ root)
+    target = (quadratic.target[:, None] @ root)[:, 0]
+    factors, modes = zip(*map(cholesky_solve, precision, target), strict=True)
+    white = np.array(modes)
+    volume = np.log([factor.diagonal() for factor in factors]).sum(axis=1) + prior.cost.sum(axis=0)
+    return Solution(
+        prior,
+        quadratic,
+        coefficients=(root @ white[:, :, None])[:, :, 0],
+        occam=(white * white).sum(axis=1) / 2 + volume,
+        evidence=(white * target).sum(axis=1) / 2 - volume,
+        precision=precision,
+    )
+
+
+def cholesky_solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """The Cholesky factor and the solution. LAPACK's own call costs a fifth of scipy's wrapper."""
+    factor, solution, failed = dposv(matrix, vector)
+    if failed:  # Rounding has left it indefinite.
+        return cholesky_solve(matrix + np.diag(1e-9 * np.abs(matrix).sum(axis=1)), vector)
+    return factor, solution
+
+
+def marginal(quadratic: Quadratic, others: Array, block: slice) -> Quadratic:
+    """The quadratic in one block, with the coefficients c = `others` · a integrated out."""
+    across = quadratic.gram @ others
+    link = np.concatenate([across[:, block], quadratic.target[:, None] @ others], axis=1)
+    explained = link[:, :-1] @ np.linalg.solve(_plus_identity(others.mT @ across), link.mT)
+    gram, target = quadratic.gram[:, block, block], quadratic.target[:, block]
+    rounding = _JITTER * gram.trace(axis1=1, axis2=2)[:, None, None] * np.eye(gram.shape[1])
+    return Quadratic(gram - explained[:, :, :-1] + rounding, target - explained[:, :, -1])
+
+
+def _best_root(own: Quadratic, shape: Array, corners: bool) -> tuple[Array, Array, Array]:
+    """The log evidence (m,), the root (m, q, q + 1) and the cost (m,) of the best τ and corner.
+
+    With eigenvalues λ of SᵀGS and u = Sᵀt along them, the root τS has the log evidence
+    Σ (τ²u² / (1 + τ²λ) − log(1 + τ²λ)) / 2. A corner is one more such term.
+    """
+    spectrum, vectors = np.linalg.eigh(shape.T @ own.gram @ shape)
+    basis = shape @ vectors
+    signal = own.target[:, None] @ basis
+    top = np.maximum(spectrum[:, -1:], 1.0)  # Less means that the rows say nothing of wiggles.
+    variances = (_STRENGTHS / top)[:, :, None]
+    growth = 1 + variances * np.maximum(spectrum, _JITTER * top)[:, None]
+    kept = variances / growth
+    costs = _WIGGLE_ODDS * (_STRENGTHS > 0)[:, None]
+    evidence = (kept * signal**2 - np.log(growth)).sum(axis=2, keepdims=True) / 2
+    hinges = np.zeros((len(shape), 1))
+    if corners:  # At each site, and midway between two.
+        sites = np.eye(len(shape))
+        hinges = _CORNER_SD * np.hstack([hinges, sites, (sites[:, 1:] + sites[:, :-1]) / 2])
+        pulled = own.gram @ hinges
+        shared = basis.mT @ pulled
+        information = (hinges * pulled).sum(axis=1, keepdims=True) - kept @ shared**2
+        information = 1 + np.maximum(information, 0)
+        pull = own.target[:, None] @ hinges - (kept * signal) @ shared
+        evidence = evidence + (pull**2 / information - np.log(information)) / 2
+        costs = costs + (_CORNER_ODDS + np.log(hinges.shape[1])) * hinges.any(axis=0)
+    evidence = (evidence - costs).reshape(len(top), -1)
+    strength, corner = np.divmod(evidence.argmax(axis=1), hinges.shape[1])
+    scales = np.sqrt(_STRENGTHS[strength, None] / top)[:, :, None]
+    root = np.concatenate([scales * shape, hinges.T[corner, :, None]], axis=2)
+    return evidence.max(axis=1), root, costs[strength, corner]
+
+
+def _plus_identity(matrices: Array) -> Array:
+    diagonal = np.einsum("kii->ki", matrices)
+    diagonal += 1 + _JITTER * diagonal
+    return matrices

@@ -1,0 +1,1 @@
+"""First divisions of the rows among K components. They only propose."""

@@ -1,0 +1,84 @@
+"""The starts for curves. Each is a membership (K, n)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from unbraid.arrays import Array
+from unbraid.fitting.em import begin, climb
+from unbraid.fitting.starts.clusters import clusters
+from unbraid.fitting.starts.windows import linked_lines
+from unbraid.fitting.state import Part, Problem, State
+from unbraid.model.data import Data
+
+_FEW_STRAYS, _MANY_STRAYS = 0.005, 0.05  # The background's density in the windows.
+_TREND = 0.05  # Rows that step by less than this follow a common trend, which dwarfs the gaps.
+_FAR = 3.0  # From the main stream, in standard deviations.
+_OFF_STREAM = 0.2  # The share of the rows that the main stream may leave to the background.
+
+
+def main_start(problem: Problem, count: int, stray: float = _FEW_STRAYS) -> Array:
+    data, scale = problem.data, 1.0
+    everyone = np.ones((1, len(data)))
+    if count == 1:
+        return everyone
+    if np.abs(np.diff(data.y)).mean() < _TREND:  # It would bend within a window.
+        trend = begin(problem, everyone, Part.NONE).model
+        scale = _FAR * trend.noise(0).sd
+        data = replace(data, y=(data.y - trend.heights(data)[0]) / scale)
+    return heeding_labels(data, linked_lines(data, count, problem.floor / scale, stray))
+
+
+def other_starts(problem: Problem, count: int) -> Iterator[Array]:
+    data, stream = problem.data, _main_stream(problem)
+    residuals = (data.y - stream.posterior.means[0]) / stream.posterior.sds[0]
+    yield main_start(problem, count, _MANY_STRAYS)
+    for start in (layers(data, residuals, count), _peeled(data, residuals, count)):
+        yield heeding_labels(data, start)
+    yield from (heeding_labels(data, start) for start in clusters(data, count))
+    if data.label is not None:
+        yield from_labels(data, count)
+
+
+def from_labels(data: Data, count: int) -> Array:
+    """The labelled rows alone; the components without labels share the other rows."""
+    assert data.label is not None
+    known = data.label == np.arange(count)[:, None]
+    return np.where(known.any(axis=1)[:, None], known, data.label < 0).astype(np.float64)
+
+
+def heeding_labels(data: Data, membership: Array) -> Array:
+    """Put the components in the order that agrees best with the known labels, then apply them."""
+    if data.label is None:
+        return membership
+    known = data.label == np.arange(len(membership))[:, None]
+    order = linear_sum_assignment((known * data.counts) @ membership.T, maximize=True)[1]
+    return np.asarray(np.where(data.label < 0, membership[order], known))
+
+
+def layers(data: Data, heights: Array, count: int) -> Array:
+    """Equal layers of the rows, in the order of their `heights`."""
+    order = np.argsort(heights, kind="stable")
+    counts = data.counts[order]
+    layer = np.empty(len(order), dtype=np.intp)
+    layer[order] = (np.cumsum(counts) - counts / 2) * count / counts.sum()
+    return np.eye(count)[:, np.minimum(layer, count - 1)]
+
+
+def _main_stream(problem: Problem) -> State:
+    """One curve through most of the rows, which leaves the rest to the background."""
+    bare = replace(problem, data=replace(problem.data, label=None, subject=None))
+    state = begin(bare, main_start(bare, 1), problem.possible(1))
+    return climb(replace(state, model=replace(state.model, stray_weight=_OFF_STREAM)), 3)
+
+
+def _peeled(data: Data, residuals: Array, count: int) -> Array:
+    """The main stream, and clusters of the rows that lie far from it."""
+    distances = np.abs(residuals)
+    far = distances >= min(_FAR, np.sort(distances)[-min(3 * count, len(data))])
+    membership = np.zeros((count, len(data)))
+    membership[1:, far] = clusters(data.select(far), count - 1)[0]
+    membership[0] = ~far
+    return membership

@@ -1,0 +1,19 @@
+"""The prior of the stray weight ε among N rows.
+
+log prior = −_RATE · ε − _SPARSITY · log(1 + N ε)
+"""
+
+import numpy as np
+
+COUNT = 0.1  # Added to the strays, so that ε stays above 0 and a new stray can be seen.
+_RATE = 60.0  # Each 1% of strays costs 0.6, so the background takes no group for itself.
+_SPARSITY = 2.0  # The first few strays cost most, so the outermost rows of a tail are none.
+
+
+def cost(weight: float, size: float) -> float:
+    return float(_RATE * weight + _SPARSITY * np.log1p(size * weight))
+
+
+def rate(weight: float, size: float) -> float:
+    """At the mode, ε = (strays + COUNT) / rate."""
+    return size + _RATE + _SPARSITY * size / (1 + size * weight)

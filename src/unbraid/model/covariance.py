@@ -1,0 +1,50 @@
+"""The covariance of a model's parameters, and the standard errors that follow (delta method).
+
+With a root C Cᵀ of the covariance, a quantity with the gradient g has the standard error |Cᵀ g|.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from unbraid.arrays import Array
+from unbraid.model.model import Model
+from unbraid.model.shape import Atoms
+from unbraid.model.terms import Predictor
+
+_NUDGE = 1e-6
+
+
+class Layout:
+    """Where the curves, the log weights, the log spreads and the noises lie in one vector."""
+
+    def __init__(self, model: Model) -> None:
+        self.size = 0
+        self.curves = self._blocks(_sizes(model.curves))
+        self.weights = self._blocks(_sizes(model.log_weights) or [1] * model.count)
+        self.spreads = self._blocks(_sizes(model.log_spread))
+        self.noises = self._blocks([len(shape.parameters) for shape in model.noises])
+
+    def _blocks(self, sizes: list[int]) -> list[slice]:
+        ends = self.size + np.cumsum(sizes, dtype=int)
+        self.size += sum(sizes)
+        return [slice(int(end) - size, int(end)) for end, size in zip(ends, sizes, strict=True)]
+
+
+def noise_loadings(model: Model, root: Array, k: int, quantity: Callable[[Atoms], Array]) -> Array:
+    """(m, rank) Cᵀ g for m quantities that depend on the noise of component k."""
+    k %= len(model.noises)
+    shape, subject_sd = model.noises[k], model.subject_sd
+    steps = np.vstack([np.zeros(len(shape.parameters)), _NUDGE * np.eye(len(shape.parameters))])
+    shapes = (replace(shape, parameters=shape.parameters + step) for step in steps)
+    values = np.array([np.ravel(quantity(s.atoms.moved(blur=subject_sd))) for s in shapes])
+    return np.asarray((values[1:] - values[0]).T / _NUDGE @ root[Layout(model).noises[k]])
+
+
+def lengths(loadings: Array) -> Array:
+    return np.asarray(np.linalg.norm(loadings, axis=-1))
+
+
+def _sizes(predictor: Predictor | None) -> list[int]:
+    return [] if predictor is None else [len(row) for row in predictor.coefficients]

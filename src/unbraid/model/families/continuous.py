@@ -1,0 +1,150 @@
+"""Measurements: Gaussian atoms on some scale, seen exactly or only to lie in an interval.
+
+Rounding, a histogram's bin and a detection limit are all intervals.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from unbraid.arrays import Array
+from unbraid.model.data import Data
+from unbraid.model.families.base import FAR, BaseFamily, Kernel
+from unbraid.model.families.gaussian import Exact, Interval
+from unbraid.model.shape import Atoms
+
+_EXACT = 1e-7  # The half-width of an exact value among intervals, in standard units.
+_COARSE = 0.006  # A grain of rounding that the noise may not dwarf, in standard units.
+_PAST = 0.05  # How far past its one end an open interval is taken to lie, for a start.
+_FINEST = 1e-5  # The narrowest atom, in standard units.
+_CELLS_PER_E, _REACH = 14, 140  # Of a histogram of residuals, whose cells widen geometrically.
+_NODES, _NODE_WEIGHTS = hermegauss(24)
+
+
+@dataclass(frozen=True)
+class Continuous(BaseFamily):
+    reach: tuple[float, float]
+    """The range of the data without strays, in standard units."""
+    step: float = 0.0
+    """To which values are rounded."""
+    ratio: float = 1.0
+    """To whose powers they are rounded, as dilutions are."""
+    limits: tuple[float | None, float | None] = (None, None)
+    """A value at or past a limit means "this or beyond"."""
+    far_strays: float = 0.2
+    """The share of strays that are Cauchy; the rest lie evenly across `reach`."""
+    kind: Literal["continuous"] = "continuous"
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether values may be taken as points."""
+        return self.grain(np.array(self.reach)).max() <= _COARSE and self.limits == (None, None)
+
+    @property
+    def least_sigma(self) -> float:
+        return max(float(self.grain(np.array(self.reach)).min()), _FINEST)
+
+    def read(self, y: Array, counts: Array, size: Array | None = None) -> Data:
+        if not self.is_exact:
+            return self.between(y, y, counts)
+        standard = self.link(y)
+        inside = (self.reach[0] <= standard) & (standard <= self.reach[1])
+        middle, half = sum(self.reach) / 2, (self.reach[1] - self.reach[0]) / 2
+        cauchy = half / (np.pi * (half**2 + (standard - middle) ** 2))
+        background = self.far_strays * cauchy + (1 - self.far_strays) * inside / (2 * half)
+        return Data(standard, counts, np.log(background), np.log(self.slope(y)))
+
+    def between(self, lowest: Array, highest: Array, counts: Array) -> Data:
+        """Cells of rows that were recorded as anything from `lowest` to `highest`."""
+        floor, ceiling = (
+            s * np.inf if at is None else at for s, at in zip((-1, 1), self.limits, strict=True)
+        )
+        if self.scale.circle is not None:
+            lowest, highest = self.scale.forward(lowest), self.scale.forward(highest)
+        lower = np.minimum(lowest, ceiling) / np.sqrt(self.ratio) - self.step / 2
+        upper = np.maximum(highest, floor) * np.sqrt(self.ratio) + self.step / 2
+        ends = np.array(
+            [np.where(lowest <= floor, -np.inf, lower), np.where(highest >= ceiling, np.inf, upper)]
+        )
+        widths = ends[1] - ends[0]
+        if self.scale.circle is None:
+            ends = self.link(ends)
+        else:
+            ends = np.clip((ends - self.centre) / self.unit, -FAR, FAR)
+        ends = np.clip(ends, [[-FAR], [1 - FAR]], [[FAR - 1], [FAR]])
+        y = np.clip(
+            ends.mean(axis=0),
+            *np.where(np.abs(ends) == FAR, ends[::-1] + _PAST * np.array([[-1], [1]]), ends),
+        )
+        ends = np.array([np.minimum(ends[0], y - _EXACT), np.maximum(ends[1], y + _EXACT)])
+        low, high = (ends - sum(self.reach) / 2) / ((self.reach[1] - self.reach[0]) / 2)
+        cauchy = np.arctan2(high - low, 1 + low * high) / np.pi
+        even = (np.clip(high, -1, 1) - np.clip(low, -1, 1)) / 2
+        background = np.log(self.far_strays * cauchy + (1 - self.far_strays) * even)
+        # A probability becomes a density over the interval's width, unless it is past a limit.
+        widths = np.where(
+            np.isinf(widths), 1, np.where(widths > 0, widths, 2 * _EXACT / self.slope(lowest))
+        )
+        return Data(y, counts, background, -np.log(widths), lower=ends[0], upper=ends[1])
+
+    def kernel(self, data: Data, heights: Array | float, offsets: Array, sigmas: Array) -> Kernel:
+        if data.lower is None or data.upper is None:
+            return Exact(((data.y - heights) - offsets) * (1 / sigmas), sigmas)
+        ends = (((end - heights) - offsets) / sigmas for end in (data.lower, data.upper))
+        return Interval(next(ends), next(ends), sigmas)
+
+    def residuals(self, data: Data, heights: Array, spread: Array, counts: Array) -> Data:
+        """One histogram of (y − heights) / spread. The arguments are (K, n)."""
+        middles = (data.y - heights) / spread
+        mean = np.vdot(counts, middles) / counts.sum()
+        heights, middles = heights + mean * spread, middles - mean
+        typical = np.vdot(counts, np.abs(middles)) / counts.sum() + _EXACT
+
+        def cell(residuals: Array) -> Array:
+            levels = _CELLS_PER_E * np.arcsinh((residuals / typical).astype(np.float32))
+            return np.asarray(np.clip(levels + _REACH, 0, 2 * _REACH).ravel())
+
+        if data.lower is None or data.upper is None:
+            first = cell(middles).astype(np.intp)
+            totals = np.bincount(first, counts.ravel())
+            first, last = np.arange(len(totals)), np.arange(1, len(totals) + 1)
+        else:
+            low, high = (
+                np.rint(cell((end - heights) / spread)) for end in (data.lower, data.upper)
+            )
+            low = np.where(low < high, low, np.floor(cell(middles)))
+            keys = (low * 4 * _REACH + np.maximum(high, low + 1) * (low < high)).astype(np.intp)
+            keys, members = np.unique_inverse(keys)
+            totals, (first, last) = np.bincount(members, counts.ravel()), divmod(keys, 4 * _REACH)
+            last = np.maximum(last, first + 1)
+        used = totals > 1e-3 * min(totals.max(), 1)
+        ends = mean + typical * np.sinh(
+            (np.array([first[used], last[used]]) - _REACH) / _CELLS_PER_E
+        )
+        none = np.full(used.sum(), -np.inf)
+        return Data(
+            ends.mean(axis=0), totals[used].astype(float), none, none, lower=ends[0], upper=ends[1]
+        )
+
+    def pdf(self, y: Array, noise: Atoms) -> Array:
+        """Of the values before they were rounded or met a limit."""
+        return np.asarray(np.exp(noise.log_pdf(self.link(y))) * self.slope(y))
+
+    def grain(self, heights: Array, data: Data | None = None) -> Array:
+        steps = np.log(self.ratio) / self.unit
+        if self.step:
+            y = np.zeros(1) if self.scale.name == "linear" else self.inverse(heights)
+            steps = np.minimum(self.step * self.slope(y), max(2 / self.unit, self.step / self.unit))
+        return np.asarray(steps / np.sqrt(12))
+
+    def mean(self, heights: Array, spread: Array, noise: Atoms) -> Array:
+        if self.scale.name == "linear":
+            return self.inverse(heights + spread * noise.mean)
+        # Gauss and Hermite's quadrature, within each atom.
+        positions = noise.positions + np.outer(_NODES, noise.sigmas)
+        masses = np.outer(_NODE_WEIGHTS / _NODE_WEIGHTS.sum(), noise.masses)
+        return super().mean(
+            heights, spread, Atoms(np.log(masses + 1e-300).ravel(), positions.ravel(), masses)
+        )

@@ -1,0 +1,239 @@
+"""Counts, and successes out of trials. An atom's σ blurs its rate, so overdispersion is noise."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+from scipy.special import betainc, digamma, expit, gammaln
+
+from unbraid.arrays import Array, refuse
+from unbraid.model.data import Data
+from unbraid.model.families.base import BaseFamily
+from unbraid.model.shape import Atoms
+
+_LEAST_SIGMA = 1e-3  # On the scale of the link. Less is no different, and loses precision.
+_LARGEST_LINK = 40.0
+_SLIGHT = 1e-3  # A row with less of a component says nothing of its noise.
+
+
+@dataclass(frozen=True)
+class _Discrete(BaseFamily):
+    @property
+    def least_sigma(self) -> float:
+        return 3 * _LEAST_SIGMA / self.unit
+
+    def checked(
+        self, y: Array, exposure: Array | None = None, trials: Array | None = None
+    ) -> Array | None:
+        size = super().checked(y, exposure, trials)
+        refuse(
+            y, (y < 0) | (y % 1 > 0), "y", "not_a_count", "A count is a whole number, 0 or more."
+        )
+        if exposure is not None:
+            refuse(
+                exposure, exposure <= 0, "exposure", "invalid_exposure", "An exposure is above 0."
+            )
+        if self.size_name == "trials":
+            most = np.ones(len(y)) if trials is None else trials
+            refuse(
+                most,
+                (most < 1) | (most % 1 > 0),
+                "trials",
+                "not_a_count",
+                "Trials are a whole number, 1 or more.",
+            )
+            refuse(
+                y,
+                y > most,
+                "y",
+                "too_many_successes",
+                "y counts successes, so it is at most trials, or 1 without them.",
+            )
+        return size
+
+    def residuals(self, data: Data, heights: Array, spread: Array, counts: Array) -> Data:
+        components, rows = np.nonzero(counts > _SLIGHT * min(counts.max(), 1))
+        own = replace(data, label=None, subject=None).select(rows, counts[components, rows])
+        heights = heights[components, rows]
+        assert own.offset is not None
+        offset, none = own.offset + self.unit * heights, np.full(len(rows), -np.inf)
+        return replace(own, y=own.y - heights, offset=offset, log_background=none)
+
+    def rates(self, data: Data) -> Array:
+        """The events of each row, for one unit of exposure or one trial."""
+        assert data.events is not None and data.offset is not None
+        return data.events / (
+            np.exp(data.offset - self.centre) if data.trials is None else data.trials
+        )
+
+    def _links(self, data: Data | None, heights: Array) -> Array:
+        offset = self.centre if data is None or data.offset is None else data.offset
+        return np.clip(self.unit * heights + offset, -_LARGEST_LINK, _LARGEST_LINK)
+
+    def _precisions(self, sigmas: Array) -> Array:
+        return np.maximum(self.unit * sigmas, _LEAST_SIGMA) ** -2
+
+
+@dataclass(frozen=True)
+class Count(_Discrete):
+    """Poisson, with a rate for each unit of exposure."""
+
+    size_name: ClassVar[str] = "exposure"
+
+    kind: Literal["count"] = "count"
+
+    def read(self, y: Array, counts: Array, size: Array | None = None) -> Data:
+        size = np.ones(len(y)) if size is None else size
+        median = size * np.exp(
+            self.centre
+        )  # Of the background, in which P(Y < t) = t / (t + median).
+        background = np.log(median / ((y + median) * (y + 1 + median)))
+        rates, offset = self.link((y + 0.5) / size), self.centre + np.log(size)
+        return Data(rates, counts, background, np.zeros(len(y)), events=y, offset=offset)
+
+    def kernel(
+        self, data: Data, heights: Array | float, offsets: Array, sigmas: Array
+    ) -> "_NegativeBinomial":
+        assert data.events is not None
+        return _NegativeBinomial(
+            data.events, self._links(data, heights + offsets), self._precisions(sigmas), self.unit
+        )
+
+    def grain(self, heights: Array, data: Data | None = None) -> Array:
+        return np.asarray((np.exp(self._links(data, heights)) + 0.5) ** -0.5 / self.unit)
+
+    def quantile(self, heights: Array, spread: Array, noise: Atoms, probability: float) -> Array:
+        """Of the count at an exposure of 1, by bisection."""
+        means = self.inverse(heights[..., None] + spread[..., None] * noise.positions)
+        sizes = self._precisions(spread[..., None] * noise.sigmas)
+        low, high = np.full(heights.shape, -1.0), np.ceil(means @ noise.masses / (1 - probability))
+        while np.any(high - low > np.maximum(1, 1e-9 * high)):
+            middle = np.ceil((low + high) / 2)
+            holds = (
+                betainc(sizes, middle[..., None] + 1, sizes / (sizes + means)) @ noise.masses
+                >= probability
+            )
+            low, high = (
+                np.where(holds, low, np.minimum(middle, high - 1)),
+                np.where(holds, middle, high),
+            )
+        return np.asarray(high)
+
+
+@dataclass(frozen=True)
+class Binomial(_Discrete):
+    """Successes out of trials, or yes or no."""
+
+    size_name: ClassVar[str] = "trials"
+
+    kind: Literal["binomial"] = "binomial"
+
+    def read(self, y: Array, counts: Array, size: Array | None = None) -> Data:
+        size = np.ones(len(y)) if size is None else size
+        shares, none = self.link((y + 0.5) / (size + 1)), np.zeros(len(y))
+        return Data(
+            shares, counts, -np.log1p(size), none, events=y, trials=size, offset=none + self.centre
+        )
+
+    def kernel(
+        self, data: Data, heights: Array | float, offsets: Array, sigmas: Array
+    ) -> "_BetaBinomial":
+        assert data.events is not None and data.trials is not None
+        # A beta with α + β = 4 / σ² has about the standard deviation σ on the logit scale.
+        links, sizes = self._links(data, heights + offsets), 4 * self._precisions(sigmas)
+        return _BetaBinomial(
+            data.events, data.trials, sizes * expit(links), sizes * expit(-links), sizes, self.unit
+        )
+
+    def grain(self, heights: Array, data: Data | None = None) -> Array:
+        shares = expit(self._links(data, heights))
+        trials = 1 if data is None or data.trials is None else data.trials
+        return np.asarray((trials * shares * (1 - shares) + 0.5) ** -0.5 / self.unit)
+
+
+@dataclass(frozen=True)
+class _NegativeBinomial:
+    """q = Γ(y + r) / (Γ(r) y!) · p^r (1 − p)^y, with p = r / (r + mean) and r = 1 / σ²."""
+
+    y: Array
+    log_mean: Array
+    r: Array
+    unit: float
+
+    @cached_property
+    def _mean(self) -> Array:
+        return np.exp(self.log_mean)
+
+    @cached_property
+    def _log_p(self) -> Array:
+        return -np.log1p(self._mean / self.r)
+
+    @cached_property
+    def log(self) -> Array:
+        y, r = self.y, self.r
+        constant = gammaln(y + r) - gammaln(r) - gammaln(y + 1) - y * np.log(r)
+        return np.asarray(constant + (r + y) * self._log_p + y * self.log_mean)
+
+    @cached_property
+    def shift(self) -> Array:
+        return (self.y - self._mean) * (self.unit * self.r) / (self.r + self._mean)
+
+    @property
+    def stretch(self) -> Array:
+        r = self.r
+        return np.asarray(
+            2 * self.shift / self.unit - 2 * r * (digamma(self.y + r) - digamma(r) + self._log_p)
+        )
+
+    @property
+    def information(self) -> Array:
+        return self._mean * (self.unit**2 * self.r) / (self.r + self._mean)
+
+
+@dataclass(frozen=True)
+class _BetaBinomial:
+    """q = C(n, y) B(y + α, n − y + β) / B(α, β), with s = α + β."""
+
+    y: Array
+    n: Array
+    alpha: Array
+    beta: Array
+    s: Array
+    unit: float
+
+    @cached_property
+    def log(self) -> Array:
+        y, n, alpha, beta = self.y, self.n, self.alpha, self.beta
+        constant = (
+            gammaln(n + 1)
+            - gammaln(y + 1)
+            - gammaln(n - y + 1)
+            + gammaln(self.s)
+            - gammaln(n + self.s)
+        )
+        return np.asarray(
+            constant
+            + (gammaln(y + alpha) - gammaln(alpha))
+            + (gammaln(n - y + beta) - gammaln(beta))
+        )
+
+    @cached_property
+    def _pulls(self) -> tuple[Array, Array]:
+        """∂ log q / ∂α and ∂ log q / ∂β, but for a common term."""
+        y, alpha, beta = self.y, self.alpha, self.beta
+        return digamma(y + alpha) - digamma(alpha), digamma(self.n - y + beta) - digamma(beta)
+
+    @property
+    def shift(self) -> Array:
+        return (self._pulls[0] - self._pulls[1]) * self.alpha * self.beta * (self.unit / self.s)
+
+    @property
+    def stretch(self) -> Array:
+        common = self.s * (digamma(self.s) - digamma(self.n + self.s))
+        return np.asarray(-2 * (self.alpha * self._pulls[0] + self.beta * self._pulls[1] + common))
+
+    @property
+    def information(self) -> Array:
+        n, s = self.n, self.s
+        return self.alpha * self.beta * (self.unit**2 * n * (s + 1) / (s**2 * (s + n)))

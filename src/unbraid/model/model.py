@@ -1,0 +1,274 @@
+"""The one model, and the only use of Bayes' rule.
+
+    p(y | x) = (1 − ε) Σ_k λ_k(x) Σ_j m_kj q(y; η_k(x) + s_k(x) μ_kj, s_k(x) σ_kj)  +  ε b(y)
+
+η are the curves, λ the weights, s the spread, (m, μ, σ) the atoms of the noise, q the family's
+kernel and b the background. Without x, η is 0 and the noises are the groups' densities.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from unbraid.arrays import Array, Indices
+from unbraid.model.axis import Axis
+from unbraid.model.data import Data
+from unbraid.model.families import Family
+from unbraid.model.families.base import Kernel
+from unbraid.model.shape import Atoms, Shape, normalise
+from unbraid.model.terms import Predictor
+from unbraid.record import Vector
+
+IMPOSSIBLE = -1e15  # A log probability that still adds up.
+_LOG_SPREAD = 7.0  # The spread stays within a factor of about 1,000 of 1.
+_LOG_WEIGHT = -40.0  # No weight falls further below the largest.
+_LABELLED_STRAY = 0.01  # A row that someone has labelled is this much less often a stray.
+_DRAG = 4.0  # In standard deviations: a stray pulls on its subject's level no harder than this.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Parameters in standard units: x runs from 0 to 1, and `family` maps y."""
+
+    family: Family
+    weights: Vector
+    """(K,) λ, on average over the rows."""
+    noises: tuple[Shape, ...]
+    """One that the components share, or one for each."""
+    stray_weight: float
+    """ε"""
+    curves: Predictor | None = None
+    """η"""
+    log_weights: Predictor | None = None
+    """log λ, up to a common term, if it varies with x."""
+    log_spread: Predictor | None = None
+    """log s for each noise, if it varies with x."""
+    axis: Axis | None = None
+    subject_sd: float = 0.0
+    """Of the level that a subject's rows have in common, in units of the spread."""
+
+    @property
+    def count(self) -> int:
+        return len(self.weights)
+
+    def noise(self, k: int) -> Atoms:
+        """Of a row on component k whose subject is unknown."""
+        return self.noises[k % len(self.noises)].atoms.moved(blur=self.subject_sd)
+
+    @cached_property
+    def noise_moments(self) -> Array:
+        """(2, noises, 1) means and standard deviations, within a subject."""
+        return np.array([[[n.atoms.mean], [n.atoms.sd]] for n in self.noises]).swapaxes(0, 1)
+
+    def heights(self, data: Data) -> Array:
+        return np.zeros((self.count, 1)) if self.curves is None else self.curves.at(data)
+
+    def local_weights(self, data: Data) -> Array:
+        if self.log_weights is None:
+            return self.weights[:, None]
+        logs = self.log_weights.at(data, level_beyond=True)
+        return normalise(np.maximum(logs - logs.max(axis=0), _LOG_WEIGHT))[0]
+
+    def spread(self, data: Data) -> Array:
+        if self.log_spread is None:
+            return np.ones((1, 1))
+        logs = self.log_spread.at(data, level_beyond=True)
+        return np.maximum(np.exp(np.clip(logs, -_LOG_SPREAD, _LOG_SPREAD)), self.least_spread)
+
+    @property
+    def least_spread(self) -> Array:
+        """(noises, 1) at which the finest atom reaches the floor."""
+        return np.array([[noise.floor / noise.atoms.sigmas.min()] for noise in self.noises])
+
+    def means(self, data: Data) -> Array:
+        """(K, n) of y in its own units."""
+        return np.array([self.family.mean(*own) for own in self._components(data)])
+
+    def quantiles(self, data: Data, probability: float, shift: Array | float = 0.0) -> Array:
+        """(K, n) of y in its own units, with the curves moved by `shift`."""
+        return np.array(
+            [self.family.quantile(*own, probability) for own in self._components(data, shift)]
+        )
+
+    def _components(
+        self, data: Data, shift: Array | float = 0.0
+    ) -> list[tuple[Array, Array, Atoms]]:
+        heights, spread = self.heights(data) + shift, self.spread(data)
+        return [(heights[k], spread[k % len(spread)], self.noise(k)) for k in range(self.count)]
+
+    def posterior(self, data: Data) -> "Posterior":
+        return Posterior(
+            self, data, self.heights(data), self.local_weights(data), self.spread(data)
+        )
+
+    def reordered(self, order: Indices) -> Self:
+        def taken(predictor: Predictor | None) -> Predictor | None:
+            if predictor is None or len(predictor.coefficients) == 1:
+                return predictor
+            return replace(predictor, coefficients=predictor.coefficients[order])
+
+        return replace(
+            self,
+            weights=self.weights[order],
+            noises=self.noises if len(self.noises) == 1 else tuple(self.noises[k] for k in order),
+            curves=taken(self.curves),
+            log_weights=taken(self.log_weights),
+            log_spread=taken(self.log_spread),
+        )
+
+    @cached_property
+    def atoms(self) -> Atoms:
+        """(noises, atoms, 1), padded with atoms of no mass."""
+        table = np.ones((3, len(self.noises), max(len(n.owners) for n in self.noises), 1))
+        table[0] = IMPOSSIBLE
+        for k, noise in enumerate(self.noises):
+            table[:, k, : len(noise.owners), 0] = noise.atoms
+        return Atoms(*table)
+
+
+class Posterior:
+    """What a model makes of some rows. Arrays are (K, n), or broadcast to that."""
+
+    def __init__(
+        self, model: Model, data: Data, heights: Array, weights: Array, spread: Array
+    ) -> None:
+        self.model, self.data = model, data
+        self.heights, self.weights, self.spread = heights, weights, spread
+        self.subjects = _SubjectLevels(self) if data.subject is not None else None
+        log_masses, positions, sigmas = model.atoms
+        if self.subjects is not None:
+            heights = heights + spread * self.subjects.means[:, data.subject]
+        elif model.subject_sd:
+            sigmas = np.hypot(sigmas, model.subject_sd)
+        self.centres = heights  # The curves, moved to each subject's level.
+        scale = spread[:, None]
+        self.kernel: Kernel = model.family.kernel(
+            data, heights[:, None], scale * positions, scale * sigmas
+        )
+        self.atom_shares: Array | None = None  # (K, atoms, n)
+        if log_masses.shape[1] == 1:
+            log_density = self.kernel.log[:, 0]
+        else:
+            self.atom_shares, log_density = normalise(self.kernel.log + log_masses, axis=1)
+        self._weigh(log_density)
+
+    def _weigh(self, log_density: Array) -> None:
+        """Bayes' rule, within what labels and subjects allow."""
+        data, stray_weight = self.data, self.model.stray_weight
+        stray = data.log_background + np.log(stray_weight / (1 - stray_weight))
+        prior = np.log(self.weights)
+        if data.label is not None:
+            allowed = (data.label < 0) | (data.label == np.arange(self.model.count)[:, None])
+            prior = np.where(allowed, prior, IMPOSSIBLE)
+            stray = stray + np.log(_LABELLED_STRAY) * (data.label >= 0)
+        if self.subjects is None:
+            if data.label is not None:
+                stray = stray + normalise(prior)[1]
+            self.probabilities, inlier = normalise(prior + log_density)
+            kept, totals = _either(inlier, stray)
+            self.log_density: Array = totals + np.log1p(-stray_weight)
+            self.log_likelihood = float(data.counts @ self.log_density)
+        else:
+            # P(k | subject) ∝ λ_k Π_rows ((1 − ε) f_k + ε b), with log λ_k averaged over the rows.
+            kept, totals = _either(log_density, stray)
+            logs = data.by_subject(data.counts * totals + data.draws * prior)
+            shares, logs = normalise(logs + self.subjects.log_factors)
+            self.subjects.probabilities = shares
+            self.probabilities = shares[:, data.subject]
+            self.log_likelihood = float(logs.sum() + data.size * np.log1p(-stray_weight))
+        self.responsibilities: Array = self.probabilities * kept
+        self.mass: Array = self.responsibilities * data.counts
+
+    @property
+    def outlier_score(self) -> Array:
+        return np.asarray(np.maximum(1 - self.responsibilities.sum(axis=0), 0))
+
+    @cached_property
+    def sds(self) -> Array:
+        """Of the rows around each curve, as they are recorded."""
+        sds = self.spread * np.hypot(self.model.noise_moments[1], self.model.subject_sd)
+        return np.broadcast_to(np.sqrt(sds**2 + self.grain**2), self.mass.shape)
+
+    @cached_property
+    def grain(self) -> Array:
+        return self.model.family.grain(self.means, self.data)
+
+    @cached_property
+    def means(self) -> Array:
+        """Of each component, on the scale of the link."""
+        means = self.heights + self.spread * self.model.noise_moments[0]
+        return np.broadcast_to(means, self.mass.shape)
+
+    def densities_at(self, row: int) -> list[Atoms]:
+        """Of each component at one row's x, as it would be recorded."""
+        tables = np.broadcast_arrays(self.heights, self.spread, self.grain, self.mass)[:3]
+        at_row = zip(*(table[:, row] for table in tables), strict=True)
+        return [self.model.noise(k).moved(*own) for k, own in enumerate(at_row)]
+
+    def gaps(self, j: int, k: int) -> Array:
+        """(n,) how far component j lies above k, in standard deviations."""
+        return np.asarray(2 * (self.means[j] - self.means[k]) / (self.sds[j] + self.sds[k]))
+
+    @cached_property
+    def shifts(self) -> Array:
+        """(K, atoms, n) the score if the atom were known."""
+        return self.kernel.shift
+
+    @cached_property
+    def score(self) -> Array:
+        """∂ log f_k / ∂η_k"""
+        return self.over_atoms(self.shifts)
+
+    @cached_property
+    def spread_score(self) -> Array:
+        """∂ log f_k / ∂ log s_k"""
+        moved = self.shifts * (self.spread[:, None] * self.model.atoms.positions)
+        return self.over_atoms(self.kernel.stretch + moved)
+
+    def noise_scores(self, k: int) -> Array:
+        """(parameters, n) ∂ log f_k / ∂ the parameters of its noise."""
+        shape = self.model.noises[k % len(self.model.noises)]
+        own = slice(len(shape.owners))
+        shares = np.ones(1) if self.atom_shares is None else self.atom_shares[k, own]
+        shifts = self.shifts[k, own] * self.spread[k % len(self.spread)]
+        of_atoms = shares - shape.atoms.masses[:, None], shifts, self.kernel.stretch[k, own]
+        scores = np.broadcast_arrays(of_atoms[0], shares * of_atoms[1], shares * of_atoms[2])
+        return np.asarray(shape.jacobian @ np.concatenate(scores))
+
+    def over_atoms(self, values: Array) -> Array:
+        """The mean of (K, atoms, n) values, given the row and its component."""
+        if self.atom_shares is None:
+            return values[:, 0]
+        return np.asarray(np.einsum("kjn,kjn->kn", self.atom_shares, values))
+
+
+class _SubjectLevels:
+    """Each subject's own level u ~ N(0, v) if it were on each component: (K, subjects).
+
+    With residuals r of variance w, its mean is v Σ r / (w + m v) over the subject's m rows.
+    Without it, many rows would sort subjects into high and low, whatever their curves' shapes.
+    """
+
+    probabilities: Array
+
+    def __init__(self, posterior: Posterior) -> None:
+        model, data = posterior.model, posterior.data
+        (mean, sd), between = model.noise_moments, model.subject_sd**2
+        limit = _DRAG * np.hypot(sd, model.subject_sd)
+        residuals = np.clip((data.y - posterior.heights) / posterior.spread - mean, -limit, limit)
+        self.sums = data.by_subject(data.counts * residuals)
+        self.growth = growth = 1 + data.by_subject(data.counts[None]) * between / sd**2
+        self.variances = between / growth
+        self.means = self.variances * self.sums / sd**2
+        # What integrating u out adds to the log likelihood at its mean.
+        self.log_factors = -(self.means * self.sums / (sd**2 * growth) + np.log(growth)) / 2
+
+
+def _either(inlier: Array, stray: Array) -> tuple[Array, Array]:
+    """The probability of the first, and the log of their sum, from their logs."""
+    top = np.maximum(inlier, stray)
+    first = np.exp(np.maximum(inlier - top, -200))
+    total = first + np.exp(np.maximum(stray - top, -200))
+    return first / total, top + np.log(total)

@@ -1,0 +1,195 @@
+"""The fields that curves and groups have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from unbraid.arrays import Array, Indices
+from unbraid.diagnostics import warnings
+from unbraid.diagnostics.overlap import MOST_OVERLAP
+from unbraid.fitting.choice import RIVAL
+from unbraid.fitting.estimate import Estimate
+from unbraid.fitting.frame import as_data
+from unbraid.fitting.information import Information, weight_columns
+from unbraid.fitting.sample import Sample
+from unbraid.fitting.valleys import is_known
+from unbraid.model.axis import Axis
+from unbraid.model.covariance import Layout, lengths
+from unbraid.model.families import Continuous
+from unbraid.model.model import Model, Posterior
+from unbraid.model.shape import Atoms, expanded
+from unbraid.options import FitOptions
+from unbraid.reporting.bootstrap import Resamples
+from unbraid.results.density import Background
+from unbraid.results.diagnostics import Candidate, Convergence, FitWarning, Separation, Settings
+
+Z = float(ndtri(0.975))
+Pair = tuple[int, int]
+_CONVERGED = 1.0  # A last step worth less moved no estimate by much over its standard error.
+_DIGITS = 5  # Of numbers that are only drawn, or only make intervals.
+
+
+@dataclass(frozen=True)
+class Report:
+    """An estimate, heaviest first, beside what it was made from."""
+
+    estimate: Estimate
+    order: Indices  # Each component's number in the fit.
+    sample: Sample
+    options: FitOptions
+    axis: Axis | None = None
+
+    @cached_property
+    def model(self) -> Model:
+        return replace(self.estimate.state.model, axis=self.axis)
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.estimate.state.posterior
+
+    @cached_property
+    def root(self) -> Array | None:
+        """Of the covariance. The paper's method has none."""
+        if self.options.method != "likelihood":
+            return None
+        return Information.of(self.estimate.state).covariance_root
+
+    def strays_among(self, rows: Sample) -> float:
+        """As the posterior marks them."""
+        if not len(rows.y):
+            return 0.0
+        if rows.label is not None:
+            rows = replace(rows, label=np.r_[np.argsort(self.order), -1][rows.label])
+        data = as_data(rows, self.model.family, self.axis)
+        return float(data.counts @ (self.model.posterior(data).outlier_score > 0.5))
+
+    def fields(
+        self, strays: float, doubts: list[FitWarning], resamples: Resamples | None, **settings: Any
+    ) -> dict[str, Any]:
+        """`strays` counts independent rows."""
+        model, sample, estimate = self.model, self.sample, self.estimate
+        strays = round(strays * sample.design_effect, 6)
+        converged = estimate.residual < _CONVERGED
+        found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
+        found += [warnings.outliers(strays)] if strays > 0 else []
+        found += [*self._count_warnings(), *doubts] + [warnings.not_converged()] * (not converged)
+        reach = np.array(model.family.reach if isinstance(model.family, Continuous) else (-1, 1))
+        ends = model.family.inverse(reach)
+        ranked = sorted(estimate.scores, key=lambda k: (-estimate.scores[k], k != model.count))
+        intervals = resamples and resamples.intervals(lambda model: model.weights)
+        return {
+            "method": self.options.method,
+            "n_components": model.count,
+            "weights": model.weights,
+            "weight_intervals": intervals
+            if self.root is None
+            else self._weight_intervals(self.root),
+            "warnings": found,
+            "names": [[*sample.label_names, *[None] * model.count][k] for k in self.order],
+            "n_rows": round(sample.size * sample.design_effect, 6),
+            "background": Background(
+                rows=strays, weight=model.stray_weight, centre=ends.mean(), scale=np.ptp(ends) / 2
+            ),
+            "candidates": [Candidate(n_components=k, score=estimate.scores[k]) for k in ranked],
+            "settings": Settings(**self._settings() | settings),
+            "convergence": Convergence(
+                converged=converged, iterations=estimate.iterations, residual=estimate.residual
+            ),
+            "parameters": model,
+            "covariance_root": None if self.root is None else _triangular(self.root),
+        }
+
+    def blurred(self, overlaps: dict[Pair, tuple[int, float]]) -> list[Pair]:
+        """The pairs that the data cannot tell apart."""
+        overlapping = {pair for pair, (_, share) in overlaps.items() if share > MOST_OVERLAP}
+        pairs = overlapping.union(self.estimate.unparted)
+        return sorted(pair for pair in pairs if not is_known(self.posterior, *pair))
+
+    def separation(self, overlaps: dict[Pair, tuple[int, float]]) -> tuple[Separation, int] | None:
+        """Of the closest pair, and the row at which it is measured."""
+        posterior, found = self.posterior, []
+        for pair, (row, share) in overlaps.items():
+            means = self.model.means(posterior.data.select(slice(row, row + 1)))[pair, 0]
+            ratio = abs(posterior.gaps(*pair)[row])
+            found.append((Separation(gap=np.ptp(means), ratio=ratio, overlap=share), row))
+        return max(found, key=lambda s: (round(s[0].overlap, 6), -s[0].ratio), default=None)
+
+    def in_own_units(self, noise: Atoms, height: float = 0.0, spread: float = 1.0) -> Atoms:
+        """The density of y at one height, as Gaussian atoms. On a curved scale, nearly so."""
+        family, atoms = self.model.family, noise.moved(height, spread)
+        if family.scale.name == "linear":
+            return atoms.moved(family.centre, family.unit)
+        atoms = expanded(atoms)
+        y = family.inverse(atoms.positions)
+        sigmas = np.hypot(
+            atoms.sigmas, 0 if isinstance(family, Continuous) else family.grain(atoms.positions)
+        )
+        return Atoms(
+            atoms.log_masses,
+            y,
+            np.maximum(sigmas / family.slope(y), 1e-9 * family.inverse(np.zeros(1))),
+        )
+
+    def _count_warnings(self) -> Iterator[FitWarning]:
+        count, scores = self.model.count, self.estimate.scores
+        if self.estimate.supported:
+            yield warnings.fewer_components(count, self.estimate.supported)
+        if rivals := [k for k in scores if k != count and scores[k] > -RIVAL]:
+            yield warnings.uncertain_count(count, max(rivals, key=scores.__getitem__))
+
+    def _weight_intervals(self, root: Array) -> Array:
+        """Symmetric in log odds. Where weights vary, the rows' x add their own variance."""
+        data, weights = self.posterior.data, self.model.weights
+        local, shares = self.posterior.weights * np.ones(len(data)), data.draws / data.draws.sum()
+        columns, loadings = (
+            weight_columns(self.estimate.state),
+            np.zeros((len(weights), root.shape[1])),
+        )
+        for j, block in enumerate(Layout(self.model).weights):
+            slopes = local * ((np.arange(len(weights)) == j)[:, None] - local[j])
+            loadings += (slopes * shares) @ columns.T @ root[block]
+        from_x = (local - (local @ shares)[:, None]) ** 2 @ shares / data.draws.sum()
+        errors = np.sqrt(lengths(loadings) ** 2 + from_x) / (weights * (1 - weights) + 1e-300)
+        return np.asarray(expit(logit(weights)[:, None] + np.outer(Z * errors, [-1, 1])))
+
+    def _settings(self) -> dict[str, Any]:
+        model, family = self.model, self.model.family
+        finest = min(model.noise(k).sigmas.min() for k in range(model.count))
+        settings = {
+            "sigma": self.options.sigma or finest / family.slope(family.inverse(np.zeros(1)))[0],
+            "family": family.kind,
+            "scale": family.scale.name,
+            "period": self.options.period,
+            "design_effect": self.sample.design_effect,
+            "bootstrap": self.options.bootstrap,
+        }
+        if isinstance(family, Continuous):
+            limits = None if family.limits == (None, None) else family.limits
+            settings |= {"resolution": family.step, "limits": limits}
+        if self.sample.group is not None:
+            variances = [model.noise(k).sd ** 2 for k in range(model.count)]
+            settings["group_correlation"] = model.subject_sd**2 / (model.weights @ variances)
+        return settings | self.estimate.tuning
+
+
+def root_band(density: Array, errors: Array, width: Array | float = Z) -> tuple[Array, Array]:
+    """Symmetric in √density, whose error is about the same everywhere."""
+    roots = np.sqrt(density)
+    return np.maximum(roots - width * errors, 0) ** 2, (roots + width * errors) ** 2
+
+
+def short(values: Array) -> Array:
+    """Values that are only drawn, with the digits that a picture needs; JSON is then brief."""
+    width = np.ptp(np.quantile(values, [0.1, 0.9])) or np.abs(values).max() or 1.0
+    return np.round(values, _DIGITS - int(np.floor(np.log10(width))))
+
+
+def _triangular(root: Array) -> Array:
+    """The same covariance from a root that is half zeros, to a few digits."""
+    lower = np.transpose(np.linalg.qr(root.T, mode="r"))
+    places = np.floor(np.log10(np.abs(lower).max(axis=1, keepdims=True) + 1e-20)) - _DIGITS - 2
+    return np.asarray(np.round(lower * 10.0**-places) / 10.0**-places + 0.0)
