@@ -19,7 +19,7 @@ from unbraid.jobs.store import SWEEP_SECONDS
 from unbraid_service import declarations, problems, work
 from unbraid_service.context import Service
 from unbraid_service.gate import Gate
-from unbraid_service.routes import datasets, health, jobs, results
+from unbraid_service.routes import datasets, health, jobs, models, results, rows
 from unbraid_service.scratch import Scratch, remove_orphans
 
 _PAGE = Path(__file__).parent / "page"
@@ -43,7 +43,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Gate, service=service)
-    for module in (jobs, datasets, results, health):
+    for module in (health, rows, jobs, datasets, results, models):  # Tried in this order.
         app.include_router(module.router)
     app.add_route("/", partial(_page_file, _PAGE / "index.html"), include_in_schema=False)
     for file in _PAGE.iterdir():

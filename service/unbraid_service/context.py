@@ -7,8 +7,8 @@ from hashlib import sha256
 from itertools import zip_longest
 from typing import Annotated, Self
 
-from fastapi import Depends, Header, Query, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, Header, Path, Query, Request
+from fastapi.security import HTTPBearer
 
 from unbraid.jobs.account import Account
 from unbraid.jobs.problems import Refusal
@@ -23,8 +23,6 @@ from unbraid_service.scratch import Scratch
 
 MAX_WAIT_SECONDS = 300
 _PATIENCE_SECONDS = 1.5  # With Redis, so that an outage gets its answer within two.
-
-_bearer = HTTPBearer(auto_error=False, description="One of the server's keys, if it has any.")
 
 
 @dataclass(frozen=True)
@@ -58,19 +56,39 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def _account(
-    request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Account:
-    """Keys are compared and stored only as digests, so neither timing nor Redis reveals one."""
-    service = await _service(request)
-    if not service.owners:
-        return Account(service.store, "local")
-    if credentials is None or not (owner := service.owners.get(digest(credentials.credentials))):
-        raise Refusal("unauthorized")
-    return Account(service.store, owner)
+class _Admission(HTTPBearer):
+    """The caller's account, once the key and the names in the query string have been checked.
+
+    It is one dependency, with none below it, since FastAPI takes some 50 µs over each.
+    """
+
+    async def __call__(self, request: Request) -> Account:  # type: ignore[override]
+        """Keys are compared and stored only as digests, so neither timing nor Redis reveals one."""
+        service, owner = await _service(request), "local"
+        if service.owners:
+            given = await super().__call__(request)
+            if not (owner := service.owners.get(digest(given.credentials), "") if given else ""):
+                raise Refusal("unauthorized")
+        if request.scope["query_string"] and request.scope["route"].path.startswith("/v1/"):
+            _require_known_query(request)
+        return Account(service.store, owner)
 
 
-Caller = Annotated[Account, Depends(_account)]
+def _require_known_query(request: Request) -> None:
+    """A misspelt parameter is refused, where ignoring it would answer another question."""
+    operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    known = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            raise unknown_option(name, known)
+
+
+_admission = _Admission(
+    scheme_name="HTTPBearer",
+    description="One of the server's keys, if it has any.",
+    auto_error=False,
+)
+Caller = Annotated[Account, Depends(_admission)]
 
 
 async def _errand(request: Request, account: Caller) -> AsyncIterator[Errand]:
@@ -78,18 +96,7 @@ async def _errand(request: Request, account: Caller) -> AsyncIterator[Errand]:
     service = await _service(request)
     with Scratch() as scratch:
         helpers = service.helpers, service.exporters
-        yield Errand(request, account.owner, scratch, *helpers, service.settings.stall_seconds)
-
-
-async def _known_query(request: Request, _: Caller) -> None:
-    """A misspelt parameter is refused, where ignoring it would answer another question."""
-    if given := request.query_params:
-        operations = request.app.openapi()["paths"][request.scope["route"].path]
-        operation = operations[request.method.lower()]
-        known = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
-        for name in given:
-            if name not in known:
-                raise unknown_option(name, known)
+        yield Errand(request, account, scratch, *helpers, service.settings.stall_seconds)
 
 
 async def _wait(
@@ -128,12 +135,13 @@ def location(request: Request, collection: str, record_id: str) -> str:
     return f"{request.scope['root_path']}/v1/{collection}/{record_id}"
 
 
-KNOWN_QUERY = Depends(_known_query)
 TheService = Annotated[Service, Depends(_service)]
 TheErrand = Annotated[Errand, Depends(_errand)]
 Wait = Annotated[float, Depends(_wait)]
 IdempotencyKey = Annotated[str | None, Depends(_idempotency_key)]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
+Offset = Annotated[int, Query(ge=0, le=10**12)]
+ModelName = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 Cursor = Annotated[
     str | None, Query(pattern=r"^[0-9]{1,15}$", description="The last page's `next_cursor`.")
 ]

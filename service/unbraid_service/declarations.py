@@ -7,8 +7,10 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
+from unbraid.fits import AnyFit
 from unbraid.requests import FitRequest, PredictRequest
 from unbraid.wire import Problem
+from unbraid_service.parsing import FromJob
 from unbraid_service.problems import HEADERS, MEDIA_TYPE
 
 Spec = dict[str, Any]
@@ -20,7 +22,7 @@ _MEANINGS = {
     400: "The request is malformed.",
     401: "The key is missing or wrong.",
     403: "A server without keys was called from another origin or by a foreign host name.",
-    404: "The id is unknown, expired or another key's.",
+    404: "The id or name is unknown, expired or another owner's.",
     408: "The body stalled, or took too long to arrive.",
     409: "The job has no result, or the dataset is in use.",
     410: "The job's dataset was deleted.",
@@ -51,6 +53,7 @@ PREDICT_EXAMPLES = {
     "Curves with 90% prediction intervals": {"x": [0, 10, 20], "quantiles": [0.05, 0.95]},
     "The rows of a dataset": {"dataset": "ds_1"},
 }
+MODEL_EXAMPLES = {"The fit of a job": {"job": "job_1"}}
 
 
 def problems(*statuses: int) -> dict[int | str, Spec]:
@@ -86,11 +89,18 @@ def build(app: FastAPI, *, has_keys: bool) -> Spec:
     """FastAPI's spec, with the schemas that the helpers above refer to."""
     spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     schemas = spec["components"]["schemas"]
-    named: Spec = {"FitRequest": FitRequest, "PredictRequest": PredictRequest, "Problem": Problem}
+    named: Spec = {
+        "FitRequest": FitRequest,
+        "PredictRequest": PredictRequest,
+        "ModelSource": FromJob | AnyFit,
+        "Problem": Problem,
+    }
     for name, kind in named.items():
         schema = TypeAdapter(kind).json_schema(ref_template=_SCHEMAS + "{model}")
         for part, definition in (schema.pop("$defs", {}) | {name: schema}).items():
-            _describe_defaults(schemas.setdefault(part, definition))
+            if part not in schemas:
+                schemas[part] = definition
+                _describe_defaults(definition)
     for path, operations in spec["paths"].items():
         for method, operation in operations.items():
             _declare_headers(operation, method, path)

@@ -15,7 +15,9 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from unbraid.jobs.account import Account
 from unbraid.jobs.problems import Refusal
+from unbraid_service.bodies import Body, read_json
 from unbraid_service.helpers import LONGEST_SECONDS, Heavy, Helpers
 from unbraid_service.scratch import Scratch
 
@@ -26,20 +28,24 @@ Writer = Callable[[], Iterator[bytes]]
 
 @dataclass(frozen=True)
 class Errand:
-    """Use it only once the request's body has been read."""
+    """Run work only once the request's body has been read."""
 
     request: Request
-    owner: str
+    account: Account
     scratch: Scratch
     helpers: Helpers
     exporters: Helpers  # Apart, since they go at the caller's pace.
     stall_seconds: float
 
+    async def body(self) -> Body:
+        """The request's JSON."""
+        return await read_json(self.request, self.account.store.settings, self.scratch)
+
     async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         with anyio.move_on_after(LONGEST_SECONDS):
             async with _beside(self.watch_caller):
                 work = partial(function, *arguments)
-                return await self.helpers.run(self.owner, self.scratch.folder, work)
+                return await self.helpers.run(self.account.owner, self.scratch.folder, work)
         raise Refusal("interrupted")
 
     async def run_if_heavy(
@@ -82,7 +88,8 @@ class _Relay(StreamingResponse):
         held_open = errand.scratch.enter_context(pipe.open("wb"))
 
         async def produce() -> None:
-            await errand.exporters.run(errand.owner, folder, partial(_fill, pipe, self._write))
+            fill = partial(_fill, pipe, self._write)
+            await errand.exporters.run(errand.account.owner, folder, fill)
             held_open.close()  # Only success ends the stream.
 
         async with _beside(errand.watch_caller, produce):

@@ -12,6 +12,7 @@ from unbraid.errors import InputError, LimitError
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import FIT_REQUEST, AnyRequest
 from unbraid.jobs.settings import Settings
+from unbraid.options import Options
 from unbraid.requests import MixtureRequest, PredictRequest, RegressionRequest
 from unbraid.tables.options import ROLES
 
@@ -20,6 +21,13 @@ MAX_JSON_PARTS = 100  # Keys, arrays and objects; so also the depth. A valid req
 _CONTAINERS = {"list": "an array", "dict": "an object"}
 _FIELDS = {"regression": RegressionRequest.model_fields, "mixture": MixtureRequest.model_fields}
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+class FromJob(Options):
+    """A model that is the fit of a job."""
+
+    job: str
+    """The id of a job that has succeeded."""
 
 
 def parse_fit(body: bytes, settings: Settings) -> AnyRequest:
@@ -42,6 +50,18 @@ def parse_prediction(body: bytes, settings: Settings) -> PredictRequest:
     raise explain(fault, fault["loc"], PredictRequest.model_fields)
 
 
+def parse_model(body: bytes, settings: Settings) -> FromJob | dict[str, Any]:
+    """Which job to take the fit of, or else what claims to be a saved fit."""
+    if not isinstance(document := _loaded(body, settings, settings.max_json_bytes // 32), dict):
+        raise Refusal("malformed_json")
+    if "model" in document:
+        return document
+    if "job" in document:
+        return FromJob.parse(**document)
+    remedy = 'Send {"job": "job_…"}, or the JSON of a saved fit.'
+    raise InputError("not_a_fit", "The body is neither a job's id nor a saved fit.", remedy)
+
+
 def explain(fault: Any, place: Sequence[str | int], names: Collection[str] = ()) -> InputError:
     """`place` starts with the field at fault, and `names` are those that the request may have."""
     name, value = str(place[0])[:100], fault["input"]
@@ -62,7 +82,7 @@ def unknown_option(name: str, names: Collection[str]) -> InputError:
     return InputError("unknown_option", f"There is no option {name!r}.", remedy, field=name)
 
 
-def _loaded(body: bytes, settings: Settings) -> Any:
+def _loaded(body: bytes, settings: Settings, most_parts: int = MAX_JSON_PARTS) -> Any:
     """Pydantic spends memory on every value and every fault, so their numbers are limited first.
 
     Loading before validating takes half the memory of doing both at once.
@@ -74,8 +94,8 @@ def _loaded(body: bytes, settings: Settings) -> Any:
             and sum(map(_JSON_STRING.sub(b"", body).count, marks)) > most
         )
 
-    if has_more_than(MAX_JSON_PARTS, b"[", b"{", b":"):
-        message = f"The JSON has more than {MAX_JSON_PARTS} keys, arrays and objects."
+    if has_more_than(most_parts, b"[", b"{", b":"):
+        message = f"The JSON has more than {most_parts:,} keys, arrays and objects."
         raise LimitError("too_nested", message, "Give each column as one flat array.")
     if has_more_than(most := settings.max_json_bytes // 8, b","):
         remedy = "Upload the data to /v1/datasets, and name its columns."

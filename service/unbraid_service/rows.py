@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from unbraid import requests, tables
-from unbraid.fits import from_json
-from unbraid.jobs.account import Account
+from unbraid.errors import InputError
 from unbraid.jobs.columns import END, InMemory, Source, open_table
-from unbraid.jobs.records import JobRecord
 from unbraid.requests import PredictRequest
 from unbraid.tables.rows import RowOptions
+from unbraid_service import quick
 from unbraid_service.bodies import Body, content
+from unbraid_service.fits import Fit, OfModel, Origin
 from unbraid_service.helpers import weigh
 from unbraid_service.parsing import parse_prediction
 from unbraid_service.work import inline_table
@@ -26,15 +26,20 @@ _BLOCK_CELLS = 1 << 20
 _BLOCK_TEXT = 4 << 20
 
 
-def as_csv(account: Account, job: JobRecord, body: Body) -> Iterator[bytes]:
-    return tables.to_csv(_output(account, job, body, 0, END)[1])
+def as_csv(origin: Origin, body: Body) -> Iterator[bytes]:
+    return tables.to_csv(_output(origin, *_read(origin, body), 0, END)[1])
 
 
-def as_page(
-    account: Account, job: JobRecord, body: Body, offset: int, limit: int
-) -> Iterator[bytes]:
+def as_page(origin: Origin, body: Body, offset: int, limit: int) -> Iterator[bytes]:
     """The JSON of `wire.RowPage`, a column at a time."""
-    total, blocks = _output(account, job, body, offset, offset + limit)
+    fit, request = _read(origin, body)
+    if not offset and (columns := quick.columns(fit, request)):
+        total = len(next(iter(columns.values())))
+        if total <= min(limit, origin.account.store.settings.max_rows):
+            whole = {"total": total, "offset": 0, "columns": columns, "next_offset": None}
+            yield to_json(whole, inf_nan_mode="null")
+            return
+    total, blocks = _output(origin, fit, request, offset, offset + limit)
     room, text = MAX_PAGE_CELLS // len(blocks.schema), 0
     kept: list[pa.RecordBatch] = []
     for block in blocks:
@@ -52,12 +57,15 @@ def as_page(
     yield b'},"next_offset":%s}' % to_json(following)
 
 
+def _read(origin: Origin, body: Body) -> tuple[Fit, PredictRequest]:
+    return origin.load(), parse_prediction(content(body), origin.account.store.settings)
+
+
 def _output(
-    account: Account, job: JobRecord, body: Body, start: int, stop: int
+    origin: Origin, fit: Fit, request: PredictRequest, start: int, stop: int
 ) -> tuple[int, pa.RecordBatchReader]:
     """How many rows there are in all, and the output for those from `start` to `stop`."""
-    request, source, total = _source(account, job, body)
-    fit = from_json(job.result)
+    request, source, total = _source(origin, request)
     roles = request.completed(fit, source.names).columns(source.names).values()
     # The rows of a group inform each other, so with groups a page depends on all the rows.
     first, last = (0, total) if request.group else (min(start, total), min(stop, total))
@@ -72,15 +80,19 @@ def _output(
     return total, requests.predict(fit, request, columns, own, min(start, total) - first)
 
 
-def _source(account: Account, job: JobRecord, body: Body) -> tuple[PredictRequest, Source, int]:
-    """The request in `body`, its rows and their number. They are the job's own if it names none."""
-    request = parse_prediction(content(body), account.store.settings)
+def _source(origin: Origin, request: PredictRequest) -> tuple[PredictRequest, Source, int]:
+    """The request, its rows and their number. They are the job's own if it names none."""
+    account = origin.account
     if request.dataset is not None:
         total = account.dataset(request.dataset).rows  # Refuses one that is not the caller's.
     elif request.sources:
         table = inline_table(account, request)
         return request, InMemory(table), len(table)
+    elif isinstance(origin, OfModel):
+        remedy = "Give the columns as arrays, or the id of a dataset."
+        raise InputError("missing_option", "The request names no rows.", remedy, field="dataset")
     else:
+        job = account.summary(origin.name)
         options, total = request.model_dump(include=set(RowOptions.model_fields)), job.rows
         request = requests.training_rows(job.request, **options)
     return request, open_table(account.store, str(request.dataset)), total

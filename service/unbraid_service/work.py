@@ -1,6 +1,7 @@
 """The work behind the routes that grows with the data. Each function can run in a helper."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,18 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from unbraid import requests, tables
-from unbraid.fits import from_json
 from unbraid.jobs.account import Account, Once
 from unbraid.jobs.columns import END, open_table
+from unbraid.jobs.models import Models
 from unbraid.jobs.records import AnyRequest, JobRecord
 from unbraid.jobs.rehearsal import rehearsals
 from unbraid.requests import DataRequest
-from unbraid.wire import Dataset
+from unbraid.wire import Dataset, Model
 from unbraid_service.bodies import Body, content
+from unbraid_service.fits import OfJob, Origin
 from unbraid_service.helpers import weigh
-from unbraid_service.parsing import parse_fit
+from unbraid_service.parsing import FromJob, parse_fit, parse_model
+from unbraid_service.vetting import vetted
 
 
 def warm_up() -> None:
@@ -64,9 +67,22 @@ def submit(account: Account, body: Body, key: str | None) -> JobRecord:
     return account.submit(request, table, once)
 
 
-def draw(account: Account, job: JobRecord, kind: str) -> bytes:
+def put_model(account: Account, name: str, body: Body) -> tuple[Model, bool]:
+    """The model, and whether it replaced another."""
+    source = parse_model(content(body), account.store.settings)
+    if isinstance(source, FromJob):
+        return Models(account).put(name, OfJob(account, source.job).load(), source.job)
+    return Models(account).put(name, vetted(source))
+
+
+def as_json(origin: Origin) -> Iterator[bytes]:
+    yield origin.load().to_json().encode()
+
+
+def draw(account: Account, job_id: str, kind: str) -> bytes:
     """The "svg", "png" or "html" of a job; from the fit's own preview if its rows are gone."""
-    fit, request = from_json(job.result), job.request
+    fit, job = OfJob(account, job_id).load(), account.summary(job_id)
+    request = job.request
     columns: list[Any] = []
     extras: dict[str, Any] = {}
     if account.size_of_rows(job):

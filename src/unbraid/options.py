@@ -25,7 +25,7 @@ class Options(BaseModel):
     )
 
     @classmethod
-    def parse(cls, **values: Any) -> Self:
+    def parse(cls, /, **values: Any) -> Self:
         """Validate `values`, raising `InputError` for the first fault."""
         try:
             return cls(**values)

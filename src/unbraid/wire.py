@@ -91,6 +91,20 @@ class Job(JobSummary):
     """The fit, once the job has succeeded."""
 
 
+class Model(Document):
+    """A fit that is kept under a name until it is deleted."""
+
+    name: str
+    version: str
+    """Changes whenever the model is replaced."""
+    model: Literal["regression", "mixture"]
+    job: str | None = None
+    """The job that it was made from; null if it was uploaded."""
+    bytes: int
+    """What it takes in the store."""
+    created_at: datetime
+
+
 class Page(Document, Generic[Item]):
     """Part of a list, newest first."""
 
@@ -105,6 +119,10 @@ class JobPage(Page[JobSummary]):
 
 class DatasetPage(Page[Dataset]):
     """Datasets, newest first."""
+
+
+class ModelPage(Page[Model]):
+    """Models, newest first."""
 
 
 class RowPage(Document):

@@ -134,3 +134,17 @@ def test_jobs_are_listed_shown_canceled_and_deleted(server, tmp_path):
     assert jobs(f"show {slow}").exit_code == 1
     assert jobs(f"delete {slow}").exit_code == 0
     assert jobs(f"show {slow}").exit_code == 3
+
+
+def test_models_are_kept_listed_used_and_deleted(server):
+    at = f"--url {server.url}"
+    cli(f"{FIT} --save fit.json")
+    assert "masses" in cli(f"models put masses fit.json {at}").stdout
+    assert "masses" in cli(f"models list {at}").stdout
+    assert unbraid.from_json(cli(f"models show masses --save - {at}").stdout) == unbraid.load(
+        "fit.json"
+    )
+    here = cli("predict fit.json data.csv").stdout
+    assert cli(f"models predict masses data.csv {at}").stdout == here
+    assert cli(f"models delete masses {at}").exit_code == 0
+    assert "no such model" in cli(f"models show masses {at}").stderr

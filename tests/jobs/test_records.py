@@ -12,6 +12,7 @@ from unbraid.jobs.records import FIT_FORMAT, FORMAT
 from unbraid.wire import Job
 from unbraid_service import rows, work
 from unbraid_service.context import digest
+from unbraid_service.fits import OfJob
 from unbraid_worker.job import run_next_job
 
 
@@ -30,7 +31,7 @@ def test_what_a_release_stored_opens_and_its_queued_job_runs(account, version):
     for job in (queued, groups, curves):
         fit = Job.model_validate_json(mine.job(job.id).document()).result
         np.testing.assert_allclose(fit.weights, [0.7, 0.3], atol=0.06)
-    page = json.loads(b"".join(rows.as_page(mine, mine.job(curves.id), b"{}", 0, 300)))
+    page = json.loads(b"".join(rows.as_page(OfJob(mine, curves.id), b"{}", 0, 300)))
     assert (page["columns"]["Age"], set(page["columns"]["component"])) == (X, {0, 1})
 
 

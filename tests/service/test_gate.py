@@ -51,11 +51,12 @@ def test_a_key_sees_only_its_own(keyed_server):
     dataset = upload(keyed_server.http, headers=key)
     body = GROUPS | {"dataset": dataset, "y": "height"}
     job_id = fitted(keyed_server.http, body).rpartition("/")[2]
+    keyed_server.http.put("/v1/models/own", json={"job": job_id}).raise_for_status()
     with keyed_server.client(keyed_server.keys[1]) as other:
         for path, methods in other.get("/openapi.json").json()["paths"].items():
             for method in methods if "{" in path else ():
-                url = path.format(job_id=job_id, dataset_id=dataset)
-                assert other.request(method, url, json={}).status_code == 404
+                url = path.format(job_id=job_id, dataset_id=dataset, name="own")
+                assert other.request(method, url, json={"job": job_id}).status_code == 404
         assert other.post("/v1/jobs", json=body).status_code == 404
         assert (
             other.post(f"{fitted(other, GROUPS)}/predict", json={"dataset": dataset}).status_code

@@ -11,7 +11,6 @@ from unbraid.wire import Dataset, DatasetPage
 from unbraid_service import work
 from unbraid_service.bodies import save_upload
 from unbraid_service.context import (
-    KNOWN_QUERY,
     Caller,
     Cursor,
     IdempotencyKey,
@@ -24,9 +23,7 @@ from unbraid_service.declarations import problems, upload_body
 
 _LONGEST_NAME = 255
 
-router = APIRouter(
-    tags=["datasets"], responses=problems(401, 403, 422, 503), dependencies=[KNOWN_QUERY]
-)
+router = APIRouter(tags=["datasets"], responses=problems(401, 403, 422, 503))
 
 
 class UploadOptions(ReadOptions):

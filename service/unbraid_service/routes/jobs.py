@@ -7,9 +7,7 @@ from unbraid.jobs.outages import tolerated
 from unbraid.jobs.records import JobRecord
 from unbraid.wire import ENDED, Job, JobPage, Status
 from unbraid_service import work
-from unbraid_service.bodies import read_json
 from unbraid_service.context import (
-    KNOWN_QUERY,
     Caller,
     Cursor,
     IdempotencyKey,
@@ -21,9 +19,7 @@ from unbraid_service.context import (
 )
 from unbraid_service.declarations import FIT_EXAMPLES, json_body, problems
 
-router = APIRouter(
-    tags=["jobs"], responses=problems(401, 403, 422, 503), dependencies=[KNOWN_QUERY]
-)
+router = APIRouter(tags=["jobs"], responses=problems(401, 403, 422, 503))
 
 
 @router.post(
@@ -44,8 +40,7 @@ async def submit_job(
     wait: Wait,
 ) -> Response:
     """Queue a fit, on a dataset or on inline arrays. What cannot be fitted is refused here."""
-    body = await read_json(request, service.settings, errand.scratch)
-    job = await errand.run_if_heavy(work.submit, account, body, key)
+    job = await errand.run_if_heavy(work.submit, account, await errand.body(), key)
     log("job accepted", job_id=job.id, rows=job.rows)
     if wait:
         with tolerated():  # It is stored, whatever happens next.

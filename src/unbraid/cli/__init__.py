@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from unbraid.cli import jobs, local, server
+from unbraid.cli import jobs, local, models, server
 from unbraid.cli.failures import explained
 from unbraid.cli.flags import switch
 
@@ -28,6 +28,7 @@ for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel, no_args_is_help=panel == "Files")(explained(command))
 app.add_typer(jobs.app, name="jobs", rich_help_panel="Server")
+app.add_typer(models.app, name="models", rich_help_panel="Server")
 
 
 @app.callback(invoke_without_command=True)

@@ -10,7 +10,7 @@ import anyio
 import httpx
 from anyio import to_thread
 
-from unbraid.client import operations
+from unbraid.client import models, operations
 from unbraid.client.transfer import Connection, Flow, Send, Step
 from unbraid.saving import replacing
 
@@ -96,6 +96,14 @@ class Client:
     get_dataset = _blocking(operations.get_dataset)
     list_datasets = _blocking(operations.list_datasets)
     delete_dataset = _blocking(operations.delete_dataset)
+    put_model = _blocking(models.put_model)
+    get_model = _blocking(models.get_model)
+    list_models = _blocking(models.list_models)
+    load_model = _blocking(models.load_model)
+    download_model = _blocking(models.download_model)
+    delete_model = _blocking(models.delete_model)
+    predict = _blocking(models.predict)
+    predict_file = _blocking(models.predict_file)
 
     def close(self) -> None:
         self._http.close()
@@ -148,6 +156,14 @@ class AsyncClient:
     get_dataset = _awaitable(operations.get_dataset)
     list_datasets = _awaitable(operations.list_datasets)
     delete_dataset = _awaitable(operations.delete_dataset)
+    put_model = _awaitable(models.put_model)
+    get_model = _awaitable(models.get_model)
+    list_models = _awaitable(models.list_models)
+    load_model = _awaitable(models.load_model)
+    download_model = _awaitable(models.download_model)
+    delete_model = _awaitable(models.delete_model)
+    predict = _awaitable(models.predict)
+    predict_file = _awaitable(models.predict_file)
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -24,7 +24,7 @@ class AccessError(ServiceError):
 
 
 class NotFoundError(ServiceError):
-    """The job or dataset is unknown, expired or another key's."""
+    """The job, dataset or model is unknown, expired or another owner's."""
 
 
 class ConflictError(ServiceError):

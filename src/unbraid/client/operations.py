@@ -102,7 +102,7 @@ def wait(
             raise WaitTimeoutError(problem, state.id)
         hold = math.ceil(min(left, _LONGEST_WAIT if progress is silent else 1))
         try:
-            state = yield from api.fetch(Job, "GET", _path("jobs", state), wait=hold)
+            state = yield from api.fetch(Job, "GET", path_of("jobs", state), wait=hold)
         except ServiceError as error:
             error.job_id = state.id
             raise
@@ -127,7 +127,7 @@ def upload(api: Connection, /, data: Data, **read_options: Any) -> Flow[Dataset]
 
 
 def get_job(api: Connection, job: Job | str) -> Flow[Job]:
-    return api.fetch(Job, "GET", _path("jobs", job))
+    return api.fetch(Job, "GET", path_of("jobs", job))
 
 
 def list_jobs(
@@ -139,20 +139,20 @@ def list_jobs(
 
 
 def cancel(api: Connection, job: Job | str) -> Flow[Job]:
-    return api.fetch(Job, "POST", f"{_path('jobs', job)}/cancel")
+    return api.fetch(Job, "POST", f"{path_of('jobs', job)}/cancel")
 
 
 def delete_job(api: Connection, job: Job | str) -> Flow[None]:
-    yield from api.send(api.request("DELETE", _path("jobs", job)))
+    yield from api.send(api.request("DELETE", path_of("jobs", job)))
 
 
 def download(api: Connection, job: Job | str, output: Output, to: str | Path) -> Flow[None]:
     """Write one of a finished job's outputs to a file."""
-    yield from api.send(api.request("GET", f"{_path('jobs', job)}/{output}"), Path(to))
+    yield from api.send(api.request("GET", f"{path_of('jobs', job)}/{output}"), Path(to))
 
 
 def get_dataset(api: Connection, dataset: Dataset | str) -> Flow[Dataset]:
-    return api.fetch(Dataset, "GET", _path("datasets", dataset))
+    return api.fetch(Dataset, "GET", path_of("datasets", dataset))
 
 
 def list_datasets(
@@ -162,10 +162,10 @@ def list_datasets(
 
 
 def delete_dataset(api: Connection, dataset: Dataset | str) -> Flow[None]:
-    yield from api.send(api.request("DELETE", _path("datasets", dataset)))
+    yield from api.send(api.request("DELETE", path_of("datasets", dataset)))
 
 
-def _path(collection: str, item: Job | Dataset | str) -> str:
+def path_of(collection: str, item: Job | Dataset | str) -> str:
     name = quote(item if isinstance(item, str) else item.id, safe="").replace(".", "%2E")
     return f"/v1/{collection}/{name or '-'}"
 
@@ -210,14 +210,14 @@ def _fit(
         raise
     except BaseException:  # Interrupted, as a local fit would be: nobody is waiting any more.
         if job:
-            yield from _tidy_up(api, "POST", f"{_path('jobs', job)}/cancel")
+            yield from tidy_up(api, "POST", f"{path_of('jobs', job)}/cancel")
         raise
     finally:
         if not goes_on and not isinstance(data, Dataset):
-            yield from _tidy_up(api, "DELETE", _path("datasets", body["dataset"]))
+            yield from tidy_up(api, "DELETE", path_of("datasets", body["dataset"]))
 
 
-def _tidy_up(api: Connection, method: str, path: str) -> Flow[None]:
+def tidy_up(api: Connection, method: str, path: str) -> Flow[None]:
     """Its failure must not hide the fit's outcome."""
     with suppress(UnbraidError):
         yield from api.send(api.request(method, path), at_most=_TIDY_SECONDS)

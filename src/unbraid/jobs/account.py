@@ -19,7 +19,7 @@ from unbraid.jobs.store import Store, as_fields, milliseconds
 from unbraid.tables import describe
 from unbraid.wire import Dataset, DatasetPage, JobPage, Status
 
-Kind = Literal["job", "dataset"]
+Kind = Literal["job", "dataset", "model"]
 
 _STAGED_SECONDS = 30  # For the next block to follow; so a killed upload soon leaves nothing.
 
@@ -42,13 +42,13 @@ class Account:
     def require_room(self, size: int = 0, staged: int = 0) -> None:
         """For `size` more bytes, after `staged` ones that are in Redis but not yet counted."""
         limit = self.store.settings.max_stored_bytes
-        self._apply("no_room", bytes=staged + size, max_stored_bytes=limit)
+        self.apply("no_room", bytes=staged + size, max_stored_bytes=limit)
         self.store.require_room(size)
 
     def repeated(self, kind: Kind, once: Once | None) -> str | None:
         """The id that an earlier request with this idempotency key made."""
-        flat = once and self._apply("repeated", kind=kind, **asdict(once))
-        return self._confirmed(kind, flat)["id"].decode() if flat else None
+        flat = once and self.apply("repeated", kind=kind, **asdict(once))
+        return self.confirmed(kind, flat)["id"].decode() if flat else None
 
     def add_dataset(self, table: pa.Table, name: str | None, once: Once | None) -> Dataset:
         self.require_room(table.nbytes)
@@ -62,11 +62,11 @@ class Account:
         )
 
     def datasets(self, limit: int, cursor: str | None) -> DatasetPage:
-        records, following = self._page("dataset", (), limit, cursor)
+        records, following = self.page("dataset", (), limit, cursor)
         return DatasetPage(items=list(map(read_dataset, records)), next_cursor=following)
 
     def delete_dataset(self, dataset_id: str) -> None:
-        self._apply("delete_dataset", id=dataset_id)
+        self.apply("delete_dataset", id=dataset_id)
 
     def submit(self, request: AnyRequest, table: pa.Table, once: Once | None) -> JobRecord:
         """Queue a checked request. Its `table` is stored with the job unless it is a dataset's."""
@@ -95,8 +95,18 @@ class Account:
             raise Refusal("job_not_found")  # Deleted this moment.
         return read_job(record, result)
 
+    def require_result(self, job_id: str) -> None:
+        owner, status = self.store.redis.hmget(key("job", job_id), "owner", "status")
+        self._own("job", {b"owner": owner})
+        if status != b"succeeded":
+            raise Refusal("no_result", f"The job has no result: its status is {status.decode()}.")
+
+    def summary(self, job_id: str) -> JobRecord:
+        """The job without its result."""
+        return read_job(self._own("job", self.store.redis.hgetall(key("job", job_id))))
+
     def jobs(self, status: Status | None, limit: int, cursor: str | None) -> JobPage:
-        records, following = self._page("job", (status,) if status else (), limit, cursor)
+        records, following = self.page("job", (status,) if status else (), limit, cursor)
         jobs = [job for job in map(read_job, records) if status in (None, job.status)]
         return JobPage(items=list(jobs), next_cursor=following)
 
@@ -106,13 +116,13 @@ class Account:
         return int(self.store.redis.hget(home, "bytes") or 0)
 
     def cancel(self, job_id: str) -> JobRecord:
-        self._apply("cancel", id=job_id)
+        self.apply("cancel", id=job_id)
         return self.job(job_id)
 
     def delete_job(self, job_id: str) -> None:
-        self._apply("delete_job", id=job_id)
+        self.apply("delete_job", id=job_id)
 
-    def _apply(self, operation: str, **arguments: Any) -> Any:
+    def apply(self, operation: str, **arguments: Any) -> Any:
         return self.store.apply(operation, owner=self.owner, **arguments)
 
     def _create(
@@ -136,7 +146,7 @@ class Account:
                 self.require_room(added, staged=size)
                 pipeline.hset(home, mapping=fields).expire(home, _STAGED_SECONDS)
                 size, pieces = size + added, pieces + len(fields)
-            flat = self._apply(
+            flat = self.apply(
                 operation,
                 after=pipeline,
                 kind=kind,
@@ -148,7 +158,7 @@ class Account:
                 max_queued_jobs=settings.max_queued_jobs,
                 **(asdict(once) if once else {}),
             )
-        return self._confirmed(kind, flat)
+        return self.confirmed(kind, flat)
 
     @contextmanager
     def _removed_on_failure(self, kind: Kind, record_id: str) -> Iterator[None]:
@@ -157,10 +167,10 @@ class Account:
         except Exception as error:
             if not isinstance(error, RedisTimeout):  # The answer would wait as long again.
                 with tolerated():
-                    self._apply("discard", kind=kind, id=record_id)
+                    self.apply("discard", kind=kind, id=record_id)
             raise
 
-    def _confirmed(self, kind: Kind, flat: list[bytes]) -> Fields:
+    def confirmed(self, kind: Kind, flat: list[bytes]) -> Fields:
         record = as_fields(flat)
         require_replicated(self.store.redis, key(kind, record["id"].decode()))
         return record
@@ -170,7 +180,7 @@ class Account:
             raise Refusal(f"{kind}_not_found")
         return {name.decode(): value for name, value in record.items()}
 
-    def _page(
+    def page(
         self, kind: Kind, subset: tuple[str, ...], limit: int, cursor: str | None
     ) -> tuple[list[Fields], str | None]:
         """Records older than `cursor`, which is a record's number, and the next cursor."""

@@ -22,6 +22,7 @@ _PROBLEMS = {
     ),
     "job_not_found": (404, "There is no such job.", _GONE),
     "dataset_not_found": (404, "There is no such dataset.", _GONE),
+    "model_not_found": (404, "There is no such model.", "Check the name and the key."),
     "too_slow": (408, "The request's body stalled, or took too long to arrive.", "Send it again."),
     "dataset_in_use": (
         409,
@@ -47,8 +48,8 @@ _PROBLEMS = {
     ),
     "too_many_stored_bytes": (
         429,
-        "This would take your datasets and results past the limit on stored bytes.",
-        "Delete datasets or jobs, or raise UNBRAID_MAX_STORED_BYTES on the server.",
+        "This would take your datasets, results and models past the limit on stored bytes.",
+        "Delete some of them, or raise UNBRAID_MAX_STORED_BYTES on the server.",
     ),
     "too_many_results_due": (
         429,

@@ -9,7 +9,7 @@ from pydantic import Field, Json, TypeAdapter
 from unbraid.fits import RegressionFit, from_json
 from unbraid.jobs.problems import Refusal
 from unbraid.requests import FitRequest, MixtureRequest, RegressionRequest
-from unbraid.wire import Dataset, JobSummary, Problem
+from unbraid.wire import Dataset, JobSummary, Model, Problem
 
 FORMAT = 2
 FIT_FORMAT: int = RegressionFit.model_fields["format_version"].default
@@ -49,6 +49,10 @@ def read_job(fields: Fields, result: bytes | None = None) -> JobRecord:
 
 def read_dataset(fields: Fields) -> Dataset:
     return Dataset.model_validate(_readable(fields) | json.loads(fields["description"]))
+
+
+def read_model(fields: Fields) -> Model:
+    return Model.model_validate(_readable(fields) | {"version": fields["id"].decode()})
 
 
 def _readable(fields: Fields) -> dict[str, Any]:

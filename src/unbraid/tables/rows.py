@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
-from unbraid.arrays import Array, read_column, require_finite, to_dates
+from unbraid.arrays import Array, Mask, read_column, require_finite, to_dates
 from unbraid.errors import InputError
 from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import Options
@@ -30,6 +30,23 @@ class RowOptions(Options):
     """Bands that hold a whole curve at once. The fit needs the bootstrap for them."""
     quantiles: list[Probability] = Field(default=[], max_length=20)
     """Quantiles of each component; 0.05 and 0.95 give a 90% prediction interval."""
+
+
+class Added(NamedTuple):
+    """A column of the output. NaN and None are missing values, as are those under the mask."""
+
+    values: NDArray[Any]
+    missing: Mask | None = None
+
+    def to_arrow(self) -> pa.Array:
+        kind = pa.string() if self.values.dtype == object else None
+        return pa.array(self.values, kind, mask=self.missing, from_pandas=True)
+
+    def to_list(self) -> list[Any]:
+        values = self.values.tolist()
+        if self.missing is None:
+            return list(values)
+        return [None if gap else value for value, gap in zip(values, self.missing, strict=True)]
 
 
 def row_output(
@@ -85,31 +102,37 @@ def _blocks(
     for cells in chain([next(iter(own), pa.RecordBatch.from_pylist([], own.schema))], own):
         rows = slice(start, start := start + len(cells))
         block = {role: arrays[role][rows] for role in "xy" if role in arrays}
-        added: dict[str, pa.Array] = {}
-        if whole:
-            added |= _membership(fit, Posterior(*(part[rows] for part in vars(whole).values())))
-        elif "y" in block:
-            added |= _membership(fit, fit.posterior(**block))
-        if isinstance(fit, RegressionFit):
-            added |= _curves(fit, block["x"], options)
-        else:
-            added |= _groups(fit, block["y"], options)
-        yield cells, added
+        joint = whole and Posterior(*(part[rows] for part in vars(whole).values()))
+        added = added_columns(fit, block, options, joint)
+        yield cells, {name: column.to_arrow() for name, column in added.items()}
 
 
-def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[str, pa.Array]:
+def added_columns(
+    fit: RegressionFit | MixtureFit,
+    block: Columns,
+    options: RowOptions,
+    posterior: Posterior | None = None,
+) -> dict[str, Added]:
+    """What the fit makes of these rows, whose `posterior` may be known already."""
+    added = _membership(fit, posterior or fit.posterior(**block)) if "y" in block else {}
+    if isinstance(fit, RegressionFit):
+        return added | _curves(fit, block["x"], options)
+    return added | _groups(fit, block["y"], options)
+
+
+def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[str, Added]:
     labels = posterior.labels
-    columns = {"component": pa.array(labels, mask=np.isnan(posterior.log_density))}
+    columns = {"component": Added(labels, np.isnan(posterior.log_density))}
     if any(fit.names):
-        columns["component_name"] = pa.array(fit.names).take(pa.array(labels, mask=labels < 0))
+        columns["component_name"] = Added(np.array([*fit.names, None], dtype=object)[labels])
     return columns | {
         **_per_component("probability", posterior.probabilities),
-        "log_density": _numbers(posterior.log_density),
-        "outlier_score": _numbers(posterior.outlier_score),
+        "log_density": Added(posterior.log_density),
+        "outlier_score": Added(posterior.outlier_score),
     }
 
 
-def _curves(fit: RegressionFit, x: NDArray[Any], options: RowOptions) -> dict[str, pa.Array]:
+def _curves(fit: RegressionFit, x: NDArray[Any], options: RowOptions) -> dict[str, Added]:
     heights = fit.predict(x)
     columns = _per_component("curve", heights)
     if options.level and (fit.standard_errors is not None or options.simultaneous):
@@ -119,24 +142,20 @@ def _curves(fit: RegressionFit, x: NDArray[Any], options: RowOptions) -> dict[st
         columns |= _per_component(f"quantile_{probability}", fit.quantile(x, probability))
     missing = np.isnan(heights[:, 0])
     for k, inside in enumerate(fit.in_range(x).T):
-        columns[f"in_range_{k}"] = pa.array(inside, mask=missing)
+        columns[f"in_range_{k}"] = Added(inside, missing)
     return columns
 
 
-def _groups(fit: MixtureFit, y: Array, options: RowOptions) -> dict[str, pa.Array]:
-    columns: dict[str, pa.Array] = {}
+def _groups(fit: MixtureFit, y: Array, options: RowOptions) -> dict[str, Added]:
+    columns: dict[str, Added] = {}
     for probability in options.quantiles:
         values = np.tile(fit.quantile(probability), (len(y), 1))
         columns |= _per_component(f"quantile_{probability}", values)
-    return columns | {"in_range": pa.array(fit.in_range(y), mask=np.isnan(y))}
+    return columns | {"in_range": Added(fit.in_range(y), np.isnan(y))}
 
 
-def _per_component(name: str, values: Array) -> dict[str, pa.Array]:
-    return {f"{name}_{k}": _numbers(column) for k, column in enumerate(values.T)}
-
-
-def _numbers(values: Array) -> pa.Array:
-    return pa.array(values, mask=np.isnan(values))
+def _per_component(name: str, values: Array) -> dict[str, Added]:
+    return {f"{name}_{k}": Added(column) for k, column in enumerate(values.T)}
 
 
 def _as_literal(field: pa.Field) -> pa.Field:

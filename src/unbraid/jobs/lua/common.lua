@@ -55,16 +55,21 @@ end
 -- The refusal of a.bytes more bytes, or nil if the owner has room beside its results to come.
 function operations.no_room(a)
   local left = a.max_stored_bytes - (call('HGET', key('stored'), a.owner) or 0) - a.bytes
-  left = left - (a.record and a.record.reserved or 0)
+  left = left + (a.freed or 0) - (a.record and a.record.reserved or 0)
   if left < 0 then return refuse('too_many_stored_bytes') end
   if left < tonumber(call('HGET', key('reserved'), a.owner) or 0) then
     return refuse('too_many_results_due')
   end
 end
 
--- Remove staged columns, unless their record was made after all.
+-- What a record holds besides its fields.
+local function erase_content(id)
+  call('UNLINK', key('columns', id), key('result', id))
+end
+
+-- Remove staged content, unless its record was made after all.
 function operations.discard(a)
-  if call('EXISTS', key(a.kind, a.id)) == 0 then call('UNLINK', key('columns', a.id)) end
+  if call('EXISTS', key(a.kind, a.id)) == 0 then erase_content(a.id) end
 end
 
 -- Make a record from a.record and its staged columns, unless `objection` has a reason not to.
@@ -90,7 +95,8 @@ local function create(a, objection, on_created)
 end
 
 local function erase(kind, record)
-  call('UNLINK', key(kind, record.id), key('columns', record.id), key('result', record.id))
+  call('UNLINK', key(kind, record.id))
+  erase_content(record.id)
   call('ZREM', key('list', kind, record.owner), record.id)
   call('ZREM', key('expiry', kind), record.id)
   call('HINCRBY', key('stored'), record.owner, 0 - record.bytes)

@@ -1,0 +1,37 @@
+"""A few inline rows of plain numbers, scored without Arrow, which would take most of the time."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from unbraid.errors import InputError
+from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.requests import PredictRequest
+from unbraid.tables.rows import added_columns
+
+_MOST_ROWS = 100
+_LARGEST = 2**53  # Up to here, a float holds every whole number.
+
+
+def columns(
+    fit: RegressionFit | MixtureFit, request: PredictRequest
+) -> dict[str, list[Any]] | None:
+    """What the general way gives, or None for rows that need it, as do all with a fault."""
+    own: dict[str, Any] = request.sources
+    roles = ({"x"}, {"x", "y"}) if isinstance(fit, RegressionFit) else ({"y"},)
+    if own.keys() in roles and all(map(_is_plain, own.values())):
+        arrays = {role: np.array(values, dtype=float) for role, values in own.items()}
+        if len(set(map(len, own.values()))) == 1:
+            with suppress(InputError):
+                added = added_columns(fit, arrays, request)
+                return own | {name: column.to_list() for name, column in added.items()}
+    return None
+
+
+def _is_plain(values: Any) -> bool:
+    return (
+        type(values) is list
+        and 0 < len(values) <= _MOST_ROWS
+        and all(type(value) in (float, int) and abs(value) < _LARGEST for value in values)
+    )
