@@ -34,7 +34,9 @@ services:
     <<: *unbraid
     environment:
       <<: *settings
-      UNBRAID_API_KEYS: ${UNBRAID_API_KEYS:?set it to one or more keys, separated by commas}
+      UNBRAID_API_KEYS: # Without keys here or in the next, the API refuses to start.
+      UNBRAID_OWNER_KEYS:
+      UNBRAID_PREDICT_KEYS:
       UNBRAID_FORMER_KEYS:
       UNBRAID_PATH_PREFIX:
       UNBRAID_REDIS_FOLDER: /redis

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from unbraid.jobs.outages import tolerated
 from unbraid.jobs.store import SWEEP_SECONDS
-from unbraid_service import declarations, problems, work
+from unbraid_service import declarations, keys, problems, work
 from unbraid_service.context import Service
 from unbraid_service.gate import Gate
 from unbraid_service.routes import datasets, health, jobs, models, results, rows
@@ -48,7 +48,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_route("/", partial(_page_file, _PAGE / "index.html"), include_in_schema=False)
     for file in _PAGE.iterdir():
         app.add_route(f"/{file.name}", partial(_page_file, file), include_in_schema=False)
-    build_spec = partial(declarations.build, app, has_keys=bool(service.owners))
+    build_spec = partial(declarations.build, app, has_keys=service.settings.has_keys)
     app.openapi = cache(build_spec)  # type: ignore[method-assign]
     return app
 
@@ -63,6 +63,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
     work.warm_up()
     gc.freeze()  # Collections then skip the libraries, and pause no request.
+    with tolerated():
+        keys.carry_over(service.store)
     service.endings.start()
     tasks = list(map(asyncio.create_task, (_prepare(app, service), _sweep(service))))
     yield
@@ -84,4 +86,5 @@ async def _sweep(service: Service) -> None:
         with tolerated():
             await to_thread.run_sync(service.store.sweep)
             await to_thread.run_sync(service.store.reclaim_disk)
+            await to_thread.run_sync(keys.carry_over, service.store)  # Other APIs may lag behind.
         await asyncio.sleep(SWEEP_SECONDS)

@@ -3,8 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from hashlib import sha256
-from itertools import zip_longest
 from typing import Annotated, Self
 
 from fastapi import Depends, Header, Path, Query, Request
@@ -17,6 +15,7 @@ from unbraid.jobs.store import Store
 from unbraid_service.endings import Endings
 from unbraid_service.errands import Errand
 from unbraid_service.helpers import Helpers
+from unbraid_service.keys import accounts, digest
 from unbraid_service.metrics import Metrics
 from unbraid_service.parsing import unknown_option
 from unbraid_service.scratch import Scratch
@@ -33,22 +32,14 @@ class Service:
     helpers: Helpers
     exporters: Helpers
     metrics: Metrics
-    owners: Mapping[str, str]  # By the digest of the key.
+    accounts: Mapping[str, Account]  # By the digest of the key.
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        keys, former = (
-            [digest(key.get_secret_value()) for key in listed]
-            for listed in (settings.api_keys, settings.former_keys)
-        )
-        owners = {key: before or key for key, before in zip_longest(keys, former)}
         store = Store(settings, _PATIENCE_SECONDS)
         helpers, exporters = Helpers(most=4, share=3), Helpers(most=4, share=2)
-        return cls(settings, store, Endings(settings), helpers, exporters, Metrics(store), owners)
-
-
-def digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:32]
+        endings, metrics = Endings(settings), Metrics(store)
+        return cls(settings, store, endings, helpers, exporters, metrics, accounts(store))
 
 
 async def _service(request: Request) -> Service:
@@ -57,21 +48,24 @@ async def _service(request: Request) -> Service:
 
 
 class _Admission(HTTPBearer):
-    """The caller's account, once the key and the names in the query string have been checked.
+    """The caller's account, once its key, its rights and the query's names have been checked.
 
     It is one dependency, with none below it, since FastAPI takes some 50 µs over each.
     """
 
     async def __call__(self, request: Request) -> Account:  # type: ignore[override]
-        """Keys are compared and stored only as digests, so neither timing nor Redis reveals one."""
-        service, owner = await _service(request), "local"
-        if service.owners:
+        service, route = await _service(request), request.scope["route"].path
+        account: Account | None = Account(service.store, "local")
+        if service.accounts:
             given = await super().__call__(request)
-            if not (owner := service.owners.get(digest(given.credentials), "") if given else ""):
-                raise Refusal("unauthorized")
-        if request.scope["query_string"] and request.scope["route"].path.startswith("/v1/"):
+            account = service.accounts.get(digest(given.credentials)) if given else None
+        if account is None:
+            raise Refusal("unauthorized")
+        if account.only_predicts and not route.endswith(("/predict", "/predict.csv")):
+            raise Refusal("predict_only")
+        if request.scope["query_string"] and route.startswith("/v1/"):
             _require_known_query(request)
-        return Account(service.store, owner)
+        return account
 
 
 def _require_known_query(request: Request) -> None:

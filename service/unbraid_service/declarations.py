@@ -21,14 +21,14 @@ _SCHEMAS = "#/components/schemas/"
 _MEANINGS = {
     400: "The request is malformed.",
     401: "The key is missing or wrong.",
-    403: "A server without keys was called from another origin or by a foreign host name.",
+    403: "The key may only predict, or a server without keys was called from elsewhere.",
     404: "The id or name is unknown, expired or another owner's.",
     408: "The body stalled, or took too long to arrive.",
     409: "The job has no result, or the dataset is in use.",
     410: "The job's dataset was deleted.",
     413: "The input is past a limit.",
     422: "The data or an option cannot be used.",
-    429: "The key has too many queued jobs or stored bytes.",
+    429: "The owner has too many queued jobs or stored bytes.",
     503: "Redis or the disk cannot be used or is full, or no worker is alive.",
 }
 _HEADERS = {

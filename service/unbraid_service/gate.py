@@ -46,7 +46,7 @@ class Gate:
             await send(message)
 
         try:
-            if not self._service.owners:
+            if not self._service.settings.has_keys:
                 _require_local(scope, headers)
             _place(scope, headers, self._service.settings.path_prefix)
             await self._app(scope, receive, send_with_headers)

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from unbraid import requests, tables
 from unbraid.errors import InputError
 from unbraid.jobs.columns import END, InMemory, Source, open_table
+from unbraid.jobs.problems import Refusal
 from unbraid.requests import PredictRequest
 from unbraid.tables.rows import RowOptions
 from unbraid_service import quick
@@ -83,6 +84,8 @@ def _output(
 def _source(origin: Origin, request: PredictRequest) -> tuple[PredictRequest, Source, int]:
     """The request, its rows and their number. They are the job's own if it names none."""
     account = origin.account
+    if account.only_predicts and (request.dataset is not None or not request.sources):
+        raise Refusal("predict_only")  # The reply would hold stored rows.
     if request.dataset is not None:
         total = account.dataset(request.dataset).rows  # Refuses one that is not the caller's.
     elif request.sources:

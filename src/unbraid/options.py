@@ -42,6 +42,18 @@ class Options(BaseModel):
         raise InputError("invalid_option", message, f"{fault['msg']}.", field=name)
 
 
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class JobLabels(Options):
+    """What a job on a server can be found by. They have no bearing on its fit."""
+
+    name: Label | None = None
+    """What to call the job; it need not be unique."""
+    tags: list[Label] = Field(default=[], max_length=20)
+    """Any texts by which to list the job."""
+
+
 class FitOptions(Options):
     """Options of both models. Whatever is left out is chosen from the data."""
 

@@ -15,7 +15,7 @@ from unbraid.arrays import require_same_length
 from unbraid.errors import InputError
 from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.fitting.sample import prepare
-from unbraid.options import MixtureOptions, RegressionOptions
+from unbraid.options import JobLabels, MixtureOptions, RegressionOptions
 from unbraid.progress import Progress, silent
 from unbraid.results.diagnostics import FitWarning
 from unbraid.tables.cells import Grid, from_values
@@ -92,7 +92,7 @@ class _FitData(DataRequest):
     """How many rows each row counts as."""
 
 
-class RegressionRequest(RegressionOptions, _FitData):
+class RegressionRequest(RegressionOptions, JobLabels, _FitData):
     """Find the curves behind (x, y) rows."""
 
     model: Literal["regression"]
@@ -100,7 +100,7 @@ class RegressionRequest(RegressionOptions, _FitData):
     """A column's name, or an array of numbers or of ISO 8601 dates."""
 
 
-class MixtureRequest(MixtureOptions, _FitData):
+class MixtureRequest(MixtureOptions, JobLabels, _FitData):
     """Find the groups in one column."""
 
     model: Literal["mixture"]
@@ -146,7 +146,7 @@ def check(request: RegressionRequest | MixtureRequest, table: pa.Table) -> None:
 def run(
     request: RegressionRequest | MixtureRequest, table: pa.Table, progress: Progress = silent
 ) -> RegressionFit | MixtureFit:
-    options = request.model_dump(exclude={"model", "dataset", *ROLES})
+    options = request.model_dump(exclude={"model", "dataset", *JobLabels.model_fields, *ROLES})
     fit_model = fit_regression if isinstance(request, RegressionRequest) else fit_mixture
     with _arrays(request, table) as arrays:
         fit: RegressionFit | MixtureFit = fit_model(**arrays, **options, progress=progress)

@@ -65,6 +65,8 @@ class JobSummary(Document):
     """A job without its result."""
 
     id: str
+    name: str | None = None
+    tags: list[str] = []
     status: Status
     model: Literal["regression", "mixture"]
     dataset: str | None = None

@@ -148,3 +148,12 @@ def test_models_are_kept_listed_used_and_deleted(server):
     assert cli(f"models predict masses data.csv {at}").stdout == here
     assert cli(f"models delete masses {at}").exit_code == 0
     assert "no such model" in cli(f"models show masses {at}").stderr
+
+
+def test_a_job_is_found_by_its_name_and_tags(server):
+    at = f"--url {server.url}"
+    job_id = cli(f"{FIT} {at} --detach --name masses --tag daily --tag lab").stdout.strip()
+    _, line = cli(f"jobs list {at} --name masses --tag lab").stdout.splitlines()
+    assert line.startswith(job_id) and line.endswith("masses #daily #lab")
+    assert job_id not in cli(f"jobs list {at} --tag weekly").stdout
+    assert "--url" in cli(f"{FIT} --name masses").stderr

@@ -11,8 +11,8 @@ from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import FIT_FORMAT, FORMAT
 from unbraid.wire import Job
 from unbraid_service import rows, work
-from unbraid_service.context import digest
 from unbraid_service.fits import OfJob
+from unbraid_service.keys import digest
 from unbraid_worker.job import run_next_job
 
 

@@ -1,13 +1,7 @@
 import re
 
 import pytest
-from benchmarks.server import Api
-from tests.service.calls import GROUPS, Y, enqueue, fitted, refusal, upload
-
-from unbraid.jobs.account import Account
-from unbraid.jobs.settings import Settings
-from unbraid.jobs.store import Store
-from unbraid_service.context import digest
+from tests.service.calls import GROUPS, Y, fitted, refusal, upload
 
 
 @pytest.mark.parametrize(
@@ -65,17 +59,6 @@ def test_a_key_sees_only_its_own(keyed_server):
         assert job_id not in other.get("/v1/jobs").text
         assert dataset not in other.get("/v1/datasets").text
         assert upload(other, headers=key) != dataset
-
-
-def test_a_key_takes_over_the_data_of_a_former_one(keyed_server, tmp_path):
-    url, keys = keyed_server.redis_url, ("the-successor-of-ab", "an-unrelated-new-key")
-    job_id = enqueue(Account(Store(Settings(redis_url=url)), digest("ab")))
-    with Api(tmp_path, redis_url=url, api_keys=",".join(keys), former_keys="ab") as api:
-        replies = [
-            api.http.get(f"/v1/jobs/{job_id}", headers={"Authorization": f"Bearer {key}"})
-            for key in (*keys, "ab")
-        ]
-    assert [reply.status_code for reply in replies] == [200, 404, 401]
 
 
 def test_logs_hold_ids_but_no_keys_or_data(keyed_server):

@@ -161,3 +161,27 @@ def test_lists_are_filtered_and_paged_newest_first(server):
     listed = [f"/v1/jobs/{job['id']}" for job in first["items"] + second["items"]]
     assert listed[:3] == paths[::-1]
     assert server.http.get("/v1/jobs?limit=1").json()["items"][0]["status"] == "canceled"
+
+
+def test_jobs_are_listed_by_name_tags_and_dataset(server):
+    http, dataset = server.http, upload(server.http)
+    labels = [
+        {"name": "Süd, <b>", "tags": ["line 1", "night"]},
+        {"tags": ["line 1"], "dataset": dataset, "y": "height"},
+        {"name": "other", "tags": ["line 2", "night"]},
+    ]
+    first, second, third = (submit(http, GROUPS | each).rpartition("/")[2] for each in labels)
+
+    def listed(**query):
+        page = http.get("/v1/jobs", params={"limit": 1, **query}).json()
+        rest = listed(**query | {"cursor": page["next_cursor"]}) if page["next_cursor"] else []
+        return [job["id"] for job in page["items"]] + rest
+
+    assert listed(tag="line 1") == [second, first]
+    assert listed(tag="night") == [third, first]
+    assert listed(tag=["line 1", "night"]) == listed(name="Süd, <b>") == [first]
+    assert (listed(dataset=dataset), listed(dataset=dataset, tag="night")) == ([second], [])
+    job = http.get(f"/v1/jobs/{first}", headers=WAIT).json()
+    assert job.items() >= {**labels[0], "status": "succeeded"}.items()
+    assert job["arguments"] == {"y": "y", "n_components": 2}
+    assert refusal(http.post("/v1/jobs", json=GROUPS | {"tags": "a"})) == (422, "invalid_option")

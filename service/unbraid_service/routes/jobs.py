@@ -1,10 +1,13 @@
 """Jobs, from submission to deletion."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
 
 from unbraid.jobs.logs import log
 from unbraid.jobs.outages import tolerated
-from unbraid.jobs.records import JobRecord
+from unbraid.jobs.records import JobFilter, JobRecord
+from unbraid.options import Label
 from unbraid.wire import ENDED, Job, JobPage, Status
 from unbraid_service import work
 from unbraid_service.context import (
@@ -52,10 +55,16 @@ async def submit_job(
 
 @router.get("/v1/jobs")
 def list_jobs(
-    account: Caller, status: Status | None = None, limit: Limit = 50, cursor: Cursor = None
+    account: Caller,
+    status: Status | None = None,
+    name: Label | None = None,
+    tag: Annotated[list[Label], Query(description="Repeat it for jobs that have all.")] = [],  # noqa: B006
+    dataset: Label | None = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
 ) -> JobPage:
     """The caller's jobs, newest first, without their results."""
-    return account.jobs(status, limit, cursor)
+    return account.jobs(status, limit, cursor, JobFilter(name, dataset, tag))
 
 
 @router.get("/v1/jobs/{job_id}", response_model=Job, responses=problems(404))

@@ -8,7 +8,7 @@ import typer
 from unbraid.cli.failures import FAILED, explained
 from unbraid.cli.flags import ApiKey, Json, switch
 from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format
-from unbraid.cli.remote import LOCAL_SERVER, Most, Url, connect, fetch, gather
+from unbraid.cli.remote import LOCAL_SERVER, JobName, Most, Tags, Url, connect, fetch, gather
 from unbraid.cli.terminal import progress_bar, say, show_table
 
 if TYPE_CHECKING:
@@ -25,6 +25,9 @@ Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 @explained
 def list_jobs(
     status: Annotated[Status | None, typer.Option(help="Only jobs in this state.")] = None,
+    name: JobName = None,
+    tag: Tags = None,
+    dataset: Annotated[str | None, typer.Option(metavar="ID", help="Only jobs on this.")] = None,
     limit: Most = 20,
     as_json: Json = False,
     url: Url = LOCAL_SERVER,
@@ -32,7 +35,8 @@ def list_jobs(
 ) -> None:
     """List jobs, newest first."""
     with connect(url, api_key) as client:
-        page = gather(partial(client.list_jobs, status), limit)
+        wanted = partial(client.list_jobs, status, name=name, tags=tag or (), dataset=dataset)
+        page = gather(wanted, limit)
     _show(page, as_json)
 
 
@@ -99,10 +103,11 @@ def _show(reply: "Job | JobPage", as_json: bool) -> None:
             job.model,
             f"{job.rows:,}",
             f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
+            " ".join([job.name or "", *(f"#{tag}" for tag in job.tags)]).strip(),
         )
         for job in getattr(reply, "items", [reply])
     ]
-    show_table(("id", "status", "model", "rows", "created"), rows)
+    show_table(("id", "status", "model", "rows", "created", "name"), rows)
     if result := getattr(reply, "result", None):
         typer.echo(f"\n{result.summary()}")
     if error := getattr(reply, "error", None):

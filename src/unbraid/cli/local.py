@@ -8,6 +8,7 @@ import typer
 
 from unbraid.cli.flags import ApiKey, Json, flags_of, given, switch
 from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format, write
+from unbraid.cli.remote import JobName, Tags
 from unbraid.cli.terminal import progress_bar, say, show_table
 from unbraid.errors import InputError
 from unbraid.options import MixtureOptions, RegressionOptions
@@ -53,6 +54,8 @@ def fit(
         ),
     ] = None,
     api_key: ApiKey = None,
+    name: JobName = None,
+    tag: Tags = None,
     detach: Annotated[
         bool,
         switch("--detach", "Print the job's id, and do not wait.", "Server"),
@@ -69,11 +72,13 @@ def fit(
     if detach and (not url or any(targets)):
         message = "--detach needs --url, and writes no files."
         raise InputError("invalid_option", message, "Fetch them later with: unbraid jobs show")
+    if (name or tag) and not url:
+        raise InputError("invalid_option", "--name and --tag are for a job.", "Give --url too.")
     columns = {"x": x, "y": y, "sample_weight": sample_weight, "group": group, "label": label}
     options = given(RegressionOptions, flags)
     request = _request(columns, options)
     table = _read(file, flags)
-    remotely = {"data": table, **request.names, **options}
+    remotely = {"data": table, **request.names, **options, "name": name, "tags": tag or []}
 
     from unbraid import requests, tables
 

@@ -20,6 +20,13 @@ Url = Annotated[
     str, typer.Option(envvar="UNBRAID_URL", help="The server.", rich_help_panel="Server")
 ]
 Most = Annotated[int, typer.Option(min=1, help="The most to list.")]
+JobName = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="The job's name.", rich_help_panel="Server")
+]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT", help="A tag of the job. Repeatable.", rich_help_panel="Server"),
+]
 Listing = TypeVar("Listing", bound="Page[Any]")
 
 _PAGE = 100

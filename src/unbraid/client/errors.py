@@ -20,7 +20,7 @@ class ServiceError(UnbraidError):
 
 
 class AccessError(ServiceError):
-    """The API key is missing or wrong."""
+    """The API key is missing or wrong, or may only predict."""
 
 
 class NotFoundError(ServiceError):

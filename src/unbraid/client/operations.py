@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from os import PathLike
@@ -20,7 +21,7 @@ from unbraid.client.errors import (
 from unbraid.client.transfer import Body, Connection, Flow
 from unbraid.errors import InputError, UnbraidError
 from unbraid.fits import MixtureFit, RegressionFit
-from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
+from unbraid.options import FitOptions, JobLabels, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, silent
 from unbraid.tables.options import ROLES, ReadOptions
 from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status
@@ -82,8 +83,8 @@ def fit_mixture(
 def submit(api: Connection, /, *, y: Column, data: Data | None = None, **options: Any) -> Flow[Job]:
     """Upload the rows and start a fit, without waiting: curves if `x` is given, else a mixture.
 
-    `options` are the columns x, sample_weight, group and label, the options of the fit, and for
-    a file those of `ReadOptions`.
+    `options` are the columns x, sample_weight, group and label, the options of the fit, the
+    job's name and tags, and for a file those of `ReadOptions`.
     """
     body = yield from _stage(api, data, {"y": y, **options})
     return (yield from api.fetch(Job, "POST", "/v1/jobs", json=body))
@@ -131,10 +132,23 @@ def get_job(api: Connection, job: Job | str) -> Flow[Job]:
 
 
 def list_jobs(
-    api: Connection, status: Status | None = None, *, limit: int = 50, cursor: str | None = None
+    api: Connection,
+    status: Status | None = None,
+    *,
+    name: str | None = None,
+    tags: Sequence[str] = (),
+    dataset: Dataset | str | None = None,
+    limit: int = 50,
+    cursor: str | None = None,
 ) -> Flow[JobPage]:
-    """A page of jobs, newest first. Its `next_cursor` leads to the next."""
-    query = {"status": status, "limit": limit, "cursor": cursor}
+    """A page of the jobs that match in all ways given, newest first. See its `next_cursor`."""
+    wanted = {
+        "status": status,
+        "name": name,
+        "tag": tags,
+        "dataset": getattr(dataset, "id", dataset),
+    }
+    query = wanted | {"limit": limit, "cursor": cursor}
     return api.fetch(JobPage, "GET", "/v1/jobs", params=query)
 
 
@@ -175,8 +189,12 @@ def _stage(api: Connection, data: Data | None, given: dict[str, Any]) -> Flow[di
     roles = {role: given[role] for role in ROLES if given.get(role) is not None}
     reading = {name: given[name] for name in ReadOptions.model_fields if name in given}
     rest = {name: value for name, value in given.items() if name not in (*ROLES, *reading)}
+    labels = JobLabels.parse(
+        **{name: rest.pop(name) for name in JobLabels.model_fields.keys() & rest}
+    )
     kind: type[FitOptions] = RegressionOptions if "x" in roles else MixtureOptions
     body = kind.parse(**rest).model_dump(mode="json", exclude_defaults=True)
+    body |= labels.model_dump(exclude_defaults=True)
     is_file = isinstance(data, str | PathLike | bytes | Dataset)
     for role, column in roles.items():
         if (is_file and not isinstance(column, str)) or (data is None and isinstance(column, str)):

@@ -1,9 +1,10 @@
-"""The API's side of the store: the datasets and jobs of one key."""
+"""The API's side of the store: the datasets and jobs of one owner."""
 
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import compress, islice
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -14,13 +15,22 @@ from unbraid.jobs.columns import as_hash
 from unbraid.jobs.connection import key, require_replicated
 from unbraid.jobs.outages import tolerated
 from unbraid.jobs.problems import Refusal
-from unbraid.jobs.records import FORMAT, AnyRequest, Fields, JobRecord, read_dataset, read_job
+from unbraid.jobs.records import (
+    FORMAT,
+    AnyRequest,
+    Fields,
+    JobFilter,
+    JobRecord,
+    read_dataset,
+    read_job,
+)
 from unbraid.jobs.store import Store, as_fields, milliseconds
 from unbraid.tables import describe
 from unbraid.wire import Dataset, DatasetPage, JobPage, Status
 
 Kind = Literal["job", "dataset", "model"]
 
+_SEARCHED_AT_ONCE = 1000
 _STAGED_SECONDS = 30  # For the next block to follow; so a killed upload soon leaves nothing.
 
 
@@ -38,6 +48,7 @@ class Account:
 
     store: Store
     owner: str
+    only_predicts: bool = False
 
     def require_room(self, size: int = 0, staged: int = 0) -> None:
         """For `size` more bytes, after `staged` ones that are in Redis but not yet counted."""
@@ -105,8 +116,10 @@ class Account:
         """The job without its result."""
         return read_job(self._own("job", self.store.redis.hgetall(key("job", job_id))))
 
-    def jobs(self, status: Status | None, limit: int, cursor: str | None) -> JobPage:
-        records, following = self.page("job", (status,) if status else (), limit, cursor)
+    def jobs(
+        self, status: Status | None, limit: int, cursor: str | None, wanted: JobFilter | None = None
+    ) -> JobPage:
+        records, following = self.page("job", (status,) if status else (), limit, cursor, wanted)
         jobs = [job for job in map(read_job, records) if status in (None, job.status)]
         return JobPage(items=list(jobs), next_cursor=following)
 
@@ -181,13 +194,32 @@ class Account:
         return {name.decode(): value for name, value in record.items()}
 
     def page(
-        self, kind: Kind, subset: tuple[str, ...], limit: int, cursor: str | None
+        self,
+        kind: Kind,
+        subset: tuple[str, ...],
+        limit: int,
+        cursor: str | None,
+        wanted: JobFilter | None = None,
     ) -> tuple[list[Fields], str | None]:
         """Records older than `cursor`, which is a record's number, and the next cursor."""
         index, before = key("list", kind, self.owner, *subset), f"({cursor or '+inf'}"
-        found = self.store.redis.zrevrangebyscore(index, before, 0, 0, limit + 1, withscores=True)
+        found = list(islice(self._listed(index, before, limit + 1, wanted), limit + 1))
         pipeline = self.store.redis.pipeline(transaction=False)  # 7.0 refuses MULTI when full.
         for record_id, _ in found[:limit]:
             pipeline.hgetall(key(kind, record_id.decode()))
         records = [self._own(kind, record) for record in pipeline.execute() if record]
         return records, f"{found[limit - 1][1]:.0f}" if len(found) > limit else None
+
+    def _listed(
+        self, index: str, before: str, least: int, wanted: JobFilter | None
+    ) -> Iterator[tuple[bytes, float]]:
+        """Ids and their numbers, newest first. A filter reads the request of each job in turn."""
+        redis, count = self.store.redis, max(least, _SEARCHED_AT_ONCE) if wanted else least
+        while found := redis.zrevrangebyscore(index, before, 0, 0, count, withscores=True):
+            before = f"({found[-1][1]:.0f}"
+            if wanted:
+                reads = redis.pipeline(transaction=False)
+                for job_id, _ in found:
+                    reads.hget(key("job", job_id.decode()), "request")
+                found = compress(found, map(wanted.admits, reads.execute()))
+            yield from found

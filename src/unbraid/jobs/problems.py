@@ -20,6 +20,11 @@ _PROBLEMS = {
         "This server has no API keys, so pages from other origins cannot use it.",
         "Use the server's own page.",
     ),
+    "predict_only": (
+        403,
+        "This key may only predict, on rows that it sends inline.",
+        "Use one of the owner's other keys.",
+    ),
     "job_not_found": (404, "There is no such job.", _GONE),
     "dataset_not_found": (404, "There is no such dataset.", _GONE),
     "model_not_found": (404, "There is no such model.", "Check the name and the key."),

@@ -1,7 +1,8 @@
 """Jobs and datasets as Redis holds them. Every later release must read what this one wrote."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field, Json, TypeAdapter
@@ -37,10 +38,31 @@ class JobRecord(JobSummary):
         return b'%s,"result":%s}' % (self.model_dump_json().encode()[:-1], self.result)
 
 
+@dataclass(frozen=True)
+class JobFilter:
+    """Which jobs to list: those with this name, this dataset, and all of these tags."""
+
+    name: str | None = None
+    dataset: str | None = None
+    tags: Collection[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.name or self.dataset or self.tags)
+
+    def admits(self, stored_request: bytes | None) -> bool:
+        request = json.loads(stored_request or "{}")
+        return (
+            self.name in (None, request.get("name"))
+            and self.dataset in (None, request.get("dataset"))
+            and set(self.tags) <= set(request.get("tags", ()))
+        )
+
+
 def read_job(fields: Fields, result: bytes | None = None) -> JobRecord:
     """A result that an earlier release stored is brought up to this release's format."""
     record = _readable(fields)
     request = json.loads(record["request"])
+    record |= {label: request.pop(label) for label in ("name", "tags") if label in request}
     arguments = {name: request[name] for name in request if name not in ("model", "dataset")}
     if result and int(record.get("fit_format", 1)) < FIT_FORMAT:
         result = from_json(result).to_json().encode()

@@ -1,7 +1,8 @@
 """The service's settings. Each is read from the environment variable UNBRAID_<NAME>."""
 
 import os
-from typing import Annotated, Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -44,14 +45,31 @@ def _check_key(key: SecretStr) -> SecretStr:
     if len(key) < SHORTEST_KEY:
         raise ValueError(
             f"A key of under {SHORTEST_KEY} characters can be guessed. Make one with `openssl rand "
-            "-hex 24`; to keep the short key's data, move that key to UNBRAID_FORMER_KEYS"
+            "-hex 24`; to keep the short key's data, see UNBRAID_FORMER_KEYS"
         )
     return key
+
+
+class NamedKey(NamedTuple):
+    owner: str
+    key: SecretStr
+
+
+def _read_named(entry: Any) -> Any:
+    if isinstance(entry, str) and not re.fullmatch(r"[A-Za-z0-9._-]{1,64}=.+", entry):
+        raise ValueError("Each entry is NAME=KEY, with a name of letters, digits, . _ and -")
+    return entry.split("=", 1) if isinstance(entry, str) else entry
+
+
+def _check_named(entry: NamedKey) -> NamedKey:
+    return entry._replace(key=_check_key(entry.key))
 
 
 Duration = Annotated[float, Field(gt=0, le=1e6)]
 RedisUrl = Annotated[SecretStr, AfterValidator(_check_url)]
 Key = Annotated[SecretStr, AfterValidator(_check_key)]
+FormerKey = Annotated[NamedKey, BeforeValidator(_read_named)]
+OwnerKey = Annotated[FormerKey, AfterValidator(_check_named)]
 _COMMAS = BeforeValidator(_split)
 
 
@@ -69,7 +87,9 @@ class Settings(BaseSettings):
     redis_folder: DirectoryPath | None = None
     redis_memory_bytes: PositiveInt | None = None
     api_keys: Annotated[tuple[Key, ...], NoDecode, _COMMAS] = ()
-    former_keys: Annotated[tuple[SecretStr, ...], NoDecode, _COMMAS] = ()
+    owner_keys: Annotated[tuple[OwnerKey, ...], NoDecode, _COMMAS] = ()
+    predict_keys: Annotated[tuple[OwnerKey, ...], NoDecode, _COMMAS] = ()
+    former_keys: Annotated[tuple[FormerKey, ...], NoDecode, _COMMAS] = ()
     path_prefix: Annotated[str, Field(pattern=f"^{PATH_PREFIX}$")] = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     workers: PositiveInt = min(os.cpu_count() or 1, 8)
@@ -103,6 +123,10 @@ class Settings(BaseSettings):
         raise SetupError(f"{name} is not valid. {fault['msg'].removeprefix('Value error, ')}.")
 
     @property
+    def has_keys(self) -> bool:
+        return bool(self.api_keys or self.owner_keys or self.predict_keys)
+
+    @property
     def file_limits(self) -> Limits:
         return Limits(self.max_upload_bytes, self.max_rows, self.max_columns)
 
@@ -114,11 +138,21 @@ class Settings(BaseSettings):
             raise ValueError("With it, the host in UNBRAID_REDIS_URL must be the primary's name")
         return sentinels
 
+    @field_validator("owner_keys", "predict_keys", "former_keys")
+    @classmethod
+    def _check_unique(cls, named: tuple[NamedKey, ...], known: ValidationInfo) -> Any:
+        others = (*known.data.get("owner_keys", ()), *known.data.get("predict_keys", ()))
+        keys = [*set(known.data.get("api_keys", ())), *(each.key for each in (*others, *named))]
+        if len(set(keys)) < len(keys):
+            raise ValueError("One of its keys is listed twice, here or in another setting")
+        return named
+
     @field_validator("former_keys")
     @classmethod
-    def _check_successors(cls, former: tuple[SecretStr, ...], known: ValidationInfo) -> Any:
-        if len(former) > len(known.data.get("api_keys", ())):
-            raise ValueError("Each needs a successor at the same place in UNBRAID_API_KEYS")
+    def _check_heirs(cls, former: tuple[NamedKey, ...], known: ValidationInfo) -> Any:
+        owners = {each.owner for each in known.data.get("owner_keys", ())}
+        if any(each.owner not in owners for each in former):
+            raise ValueError("Each of its owners needs a key in UNBRAID_OWNER_KEYS")
         return former
 
     @field_validator("log_level", mode="before")

@@ -7,7 +7,7 @@ from unbraid.loopback import is_loopback
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
-    if not settings.api_keys and not is_loopback(host):
+    if not settings.has_keys and not is_loopback(host):
         raise SetupError(
             f"Others could reach the service at {host!r}, so it needs API keys. Set them with\n"
             "  export UNBRAID_API_KEYS=$(openssl rand -hex 24)"
