@@ -127,6 +127,33 @@ def test_training_rows_use_their_groups_and_labels(table, monkeypatch):
     assert_array_equal(out["component_name"] == "high", out.index // 4 % 3 == 0)
 
 
+def test_rows_of_subjects_are_judged_with_their_weights(frame, table):
+    known = request(CURVES | {"group": "child", "sample_weight": "count"})
+    out = predict(fit := run(known, table), training_rows(known), table).read_all()
+    x, y, extras = frame["dose"], frame["Body Mass"], {"group": frame["child"]}
+    weighted = fit.outlier_score(x, y, **extras, sample_weight=frame["count"])
+    assert_allclose(out["outlier_score"], weighted)
+    assert not np.allclose(fit.outlier_score(x, y, **extras), weighted, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("role", ["exposure", "trials"])
+def test_a_prediction_finds_the_sizes_that_were_fitted(role, monkeypatch):
+    monkeypatch.setattr(requests, "BLOCK_ROWS", 50)
+    sizes = np.arange(20, 140)
+    y = np.random.default_rng(0).binomial(sizes, 0.2)
+    text = pd.DataFrame({"y": y, "Size": sizes}).to_csv(index=False).encode()
+    fit = run(
+        request({"model": "mixture", "dataset": "d", "y": "y", role: "size"}), read_table(text)
+    )
+    assert fit.means == pytest.approx([0.2], abs=0.01)
+    out = predict(fit, PredictRequest(dataset="d"), read_table(text)).read_all()
+    assert_allclose(out["log_density"], fit.score_samples(y, **{role: sizes}))
+    with pytest.raises(InputError, match="no column 'Size'"):
+        predict(fit, PredictRequest(dataset="d"), read_table(b"y\n1\n2\n"))
+    with pytest.raises(InputError, match="'Size' is -1 in row 121"):
+        predict(fit, PredictRequest(dataset="d"), read_table(text + b"0,-1\n"))
+
+
 def test_curves_are_evaluated_without_y_and_marked_outside_the_data(fit):
     new = PredictRequest(x=[5, 50, None])
     out = predict(fit, new, new.inline_table()).read_all()

@@ -20,7 +20,8 @@ def columns(
     """What the general way gives, or None for rows that need it, as do all with a fault."""
     own: dict[str, Any] = request.sources
     roles = ({"x"}, {"x", "y"}) if isinstance(fit, RegressionFit) else ({"y"},)
-    if own.keys() in roles and all(map(_is_plain, own.values())):
+    needs_sizes = fit.exposure_name or fit.trials_name
+    if own.keys() in roles and not needs_sizes and all(map(_is_plain, own.values())):
         arrays = {role: np.array(values, dtype=float) for role, values in own.items()}
         if len(set(map(len, own.values()))) == 1:
             with suppress(InputError):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from unbraid.arrays import Column
+from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
 from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.fitting.by_paper import paper_curves, paper_groups
@@ -45,6 +46,7 @@ def fit_regression(
     chosen = RegressionOptions.parse(
         n_components=n_components, method=method, noise=noise, **options
     )
+    chosen = with_typed_limits(chosen, y)
     sample = independent(prepare(chosen, y, x, sample_weight, group, label, exposure, trials))
     fitting, resampling = _stages(progress, chosen)
     candidates = frames(sample, chosen)
@@ -79,6 +81,7 @@ def fit_mixture(
     The arguments are those of `fit_regression`; `MixtureOptions` lists the other options.
     """
     chosen = MixtureOptions.parse(n_components=n_components, method=method, **options)
+    chosen = with_typed_limits(chosen, y)
     sample = independent(prepare(chosen, y, None, sample_weight, group, label, exposure, trials))
     fitting, resampling = _stages(progress, chosen)
     column = screened(sample, chosen)

@@ -1,5 +1,6 @@
 """Array types, and the reading of whatever callers pass as a column."""
 
+import re
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -12,6 +13,8 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Column = Any  # A list, a numpy array, or a pandas, polars or Arrow column.
+
+SIGN = re.compile(r"^\s*([<≤>≥])=?\s*")  # Of a censored cell, such as <0.5.
 
 _EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")
@@ -84,6 +87,11 @@ def require_same_length(**columns: NDArray[Any] | None) -> None:
             raise InputError("unequal_lengths", message, "Give one value per row.", field=field)
 
 
+def at_limit(cell: Any) -> float:
+    """The number in a cell, without its sign of censoring."""
+    return float(SIGN.sub("", cell) if isinstance(cell, str) else cell)
+
+
 def to_dates(seconds: Array | float) -> NDArray[np.datetime64]:
     return np.asarray(_EPOCH + np.round(np.asarray(seconds) * 1e6).astype("timedelta64[us]"))
 
@@ -115,7 +123,8 @@ def _from_cells(cells: NDArray[Any], field: str) -> NDArray[Any]:
     """Numbers or dates from Python objects or text; the first filled cell says which."""
     first = next((cell for cell in cells if not _is_blank(cell)), None)
     is_time = _parses(_to_date, first) and not _parses(float, first)
-    convert, blank, kind = (_to_date, "NaT", "date") if is_time else (float, np.nan, "number")
+    number = at_limit if field == "y" else float
+    convert, blank, kind = (_to_date, "NaT", "date") if is_time else (number, np.nan, "number")
     parsed = []
     for row, cell in enumerate(cells.tolist(), 1):
         try:

@@ -12,6 +12,7 @@ from pydantic import AllowInfNan, BaseModel, ConfigDict, Field, model_validator
 
 from unbraid.api import fit_mixture, fit_regression
 from unbraid.arrays import require_same_length
+from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
 from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.fitting.sample import prepare
@@ -28,6 +29,8 @@ from unbraid.tables.survey import survey
 BLOCK_ROWS = 1 << 16
 READING_NOTE = "reading_note"  # The code of a warning about how the file was read.
 
+_NAMED = ("x", "y", "exposure", "trials")  # The roles whose columns a fit remembers.
+
 Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
 Data = str | Values
 
@@ -39,6 +42,12 @@ class DataRequest(BaseModel):
 
     dataset: str | None = None
     """The id of an uploaded dataset. Leave it out to give the columns as arrays."""
+    sample_weight: Data | None = None
+    """How many rows each row counts as."""
+    exposure: Data | None = None
+    """y counts events, and this is the time, area or population in which they were counted."""
+    trials: Data | None = None
+    """y counts successes, and this is out of how many."""
     group: Data | None = None
     """Rows with the same value here share a component."""
     label: Data | None = None
@@ -88,8 +97,6 @@ class DataRequest(BaseModel):
 class _FitData(DataRequest):
     y: Data
     """The values to explain: a column's name, or an array with null for missing values."""
-    sample_weight: Data | None = None
-    """How many rows each row counts as."""
 
 
 class RegressionRequest(RegressionOptions, JobLabels, _FitData):
@@ -110,7 +117,7 @@ FitRequest = Annotated[RegressionRequest | MixtureRequest, Field(discriminator="
 
 
 class PredictRequest(RowOptions, DataRequest):
-    """Apply a fit to rows. With a dataset, x and y default to the names that the fit was given."""
+    """Apply a fit to rows. With a dataset, x, y, exposure and trials default to the fit's own."""
 
     x: Data | None = None
     """Where to evaluate the curves."""
@@ -128,19 +135,26 @@ class PredictRequest(RowOptions, DataRequest):
             except InputError:
                 if isinstance(fit, MixtureFit):
                     raise
+        sizes = {"exposure": fit.exposure_name, "trials": fit.trials_name}
+        for role, name in sizes.items():
+            if name and getattr(self, role) is None and (self.y is not None or "y" in names):
+                try:
+                    names[role] = find_column(name, available, role)
+                except InputError as error:
+                    error.remedy = f"The fit was made with it as {role}: give {role} with y."
+                    raise
         return self.model_copy(update=names)
 
 
 def training_rows(request: RegressionRequest | MixtureRequest, **options: Any) -> PredictRequest:
     """The prediction for the rows that `request` fitted. `options` are those of `RowOptions`."""
-    names = {role: name for role, name in request.names.items() if role != "sample_weight"}
-    return PredictRequest(dataset=request.dataset, **names, **{"level": None, **options})
+    return PredictRequest(dataset=request.dataset, **request.names, **{"level": None, **options})
 
 
 def check(request: RegressionRequest | MixtureRequest, table: pa.Table) -> None:
     """Raise the `InputError` that `run` would, without fitting."""
     with _arrays(request, table) as arrays:
-        prepare(request, **arrays)
+        prepare(with_typed_limits(request, arrays["y"]), **arrays)
 
 
 def run(
@@ -151,7 +165,7 @@ def run(
     with _arrays(request, table) as arrays:
         fit: RegressionFit | MixtureFit = fit_model(**arrays, **options, progress=progress)
     names = request.columns(table.column_names)
-    fit = fit.model_copy(update={f"{role}_name": names[role] for role in "xy" if role in names})
+    fit = fit.model_copy(update={f"{role}_name": names[role] for role in _NAMED if role in names})
     return with_notes(fit, request, table)
 
 

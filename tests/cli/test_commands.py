@@ -65,6 +65,11 @@ def test_the_papers_settings_are_flags():
     assert (settings["bounds"], settings["sigma"]) == (pytest.approx([-5, 15]), pytest.approx(0.5))
 
 
+def test_one_limit_may_be_left_open():
+    fit = unbraid.from_json(cli("fit data.csv --y mass -k 1 --limits none 9 --json").stdout)
+    assert fit.settings.limits == (None, 9)
+
+
 def test_help_lists_every_option():
     text = cli("fit --help", env={"COLUMNS": "200"}).stdout
     for name in (*RegressionOptions.model_fields, *ReadOptions.model_fields):

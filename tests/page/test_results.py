@@ -84,3 +84,14 @@ def test_a_result_is_never_shown_under_another_files_name(user, server):
     page.goto(f"{server.url}/#job_unknown")
     user.sees("#problem", "does not have this fit")
     user.sees_no_report()
+
+
+def test_a_limit_of_zero_reaches_the_fit_and_comes_back_to_the_form(user):
+    user.open(table(size=[max(value, 0) for value in VALUES]))
+    user.page.get_by_text("More options").click()
+    user.field("Lower limit").fill("0")
+    user.fit(2, "2 groups in size")
+    expect(user.report.locator("ul")).to_contain_text("Values at or below 0 are censored")
+    user.sees("#fit-list", "limits 0, none")
+    user.page.reload()
+    expect(user.field("Lower limit")).to_have_value("0")

@@ -43,7 +43,7 @@ FORMS = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "windows-1252": CLEAN.encode("cp1252"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "sep line": "sep=;\n" + EUROPEAN,
     "title": "Readings, 2024\n\n" + CLEAN,
     "padded title": "Größe,,\n,,\n" + CLEAN,
@@ -85,7 +85,7 @@ def test_paths_streams_and_mapped_files_read_alike(tmp_path, monkeypatch):
 
 
 def test_a_file_that_packs_unusually_well_is_read_whole():
-    assert read(gzip.compress(b"y\n" + b"1\n" * 10_000)).num_rows == 10_000
+    assert read(gzip.compress(b"y\n" + b"1\n" * 10_000, mtime=0)).num_rows == 10_000
 
 
 @pytest.mark.parametrize(
@@ -371,7 +371,7 @@ def test_quoted_line_breaks_are_kept():
         ("x,y\n0.5,7,701\n1.5,8,020\n", "Line 2 has 3 cells"),
         ("x,y\n1,2\n1,2\n3,4,5\n", "Line 4 has 3 cells"),
         ("y,note\n" + "1,a\n" * 300 + '2,"open\n3,b\n', "quotation mark"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "is a picture"),
         ('<svg xmlns="x"><path d="M 1,2"/></svg>', "is a picture"),
         ("<!DOCTYPE html>\n<p>1,2</p>", "not a table"),

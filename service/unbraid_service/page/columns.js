@@ -27,7 +27,7 @@ export function namesByRole(columns) {
   const numbers = names((column) => isNumber(column) || (column.problem && !isDate(column)));
   const all = columns.map(({ name }) => name);
   const x = names((column) => numbers.includes(column.name) || isDate(column));
-  return { y: numbers, x, group: all, label: all, sample_weight: numbers };
+  return { y: numbers, x, group: all, label: all, sample_weight: numbers, exposure: numbers, trials: numbers };
 }
 
 /** A measurement for y, and for x a time or else another measurement. Either may be "". */

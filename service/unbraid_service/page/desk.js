@@ -40,7 +40,7 @@ export function openDataset(dataset, choices) {
 export async function listJobs(signal) {
   const ids = idsFrom(desk.origin);
   const { items } = await json("jobs?limit=1000", { signal });
-  desk.jobs = items.filter((job) => ids.includes(job.dataset));
+  desk.jobs = items.filter((job) => ids.includes(job.dataset) && !job.arguments.by);
   refresh();
 }
 

@@ -52,8 +52,7 @@ export function showChoices(columns, wanted) {
   }
   fill(request, { ...wanted, ...pair });
   shownPair = {};
-  const { group, label, sample_weight, method } = choices();
-  byId("more").open ||= Boolean(group || label || sample_weight || method);
+  byId("more").open ||= Object.keys(choices()).some((name) => byId("more").contains(byId(name)));
   keepApart(y);
 }
 
@@ -72,18 +71,24 @@ export function keepApart(changed) {
 
 /** The body of a job. */
 export function toRequest(dataset) {
-  const { n_components: count, ...rest } = choices();
+  const { n_components: count, lower, upper, period, ...rest } = choices();
+  const number = (text) => (text === undefined ? undefined : Number(text));
   return {
     ...rest,
     dataset,
     model: rest.x ? "regression" : "mixture",
-    n_components: count && Number(count),
+    n_components: number(count),
+    period: number(period),
+    limits: (lower ?? upper) && [lower, upper].map(number),
   };
 }
 
 /** The form as it was when the job was made. */
 export function fromJob(job) {
+  const [lower, upper] = job.arguments.limits ?? [];
   return Object.fromEntries(
-    Object.entries(job.arguments).filter(([name]) => request.elements.namedItem(name)),
+    Object.entries({ ...job.arguments, lower, upper })
+      .filter(([name, value]) => request.elements.namedItem(name) && (value ?? "") !== "")
+      .map(([name, value]) => [name, String(value)]),
   );
 }

@@ -5,6 +5,8 @@ import { byId, element } from "./dom.js";
 
 const OPTIONS = { group: "together by", label: "labels in", sample_weight: "counts in" };
 
+const listed = (value) => [value].flat().map((item) => item ?? "none").join(", ");
+
 /** `fits` holds a job, its `href`, and whether it `isCurrent` or `isEarlier`; newest first. */
 export function showFits(fits) {
   byId("fit-list").replaceChildren(...fits.map(item));
@@ -17,7 +19,7 @@ function item({ job, href, isCurrent, isEarlier }) {
   const title = `${count ?? "The"} ${noun} ${x ? `of ${y} against ${x}` : `in ${y}`}`;
   const details = [
     !count && "as many as the data favour",
-    ...Object.entries(options).map(([name, value]) => `${OPTIONS[name] ?? name} ${value}`),
+    ...Object.entries(options).map(([name, value]) => `${OPTIONS[name] ?? name} ${listed(value)}`),
     isEarlier && "another reading of the file",
     isUnfinished(job) ? job.status : moment(new Date(job.created_at)),
   ];

@@ -28,6 +28,7 @@ ApiKey = Annotated[
 ]
 
 _PAPER_ONLY = "`minimum_distance` only: "
+_NO_LIMIT = ("null", "none")
 
 
 def flags_of(model: type[BaseModel], panel: str) -> Callable[[Command], Command]:
@@ -46,7 +47,10 @@ def flags_of(model: type[BaseModel], panel: str) -> Callable[[Command], Command]
 
 def given(model: type[BaseModel], flags: dict[str, Any]) -> dict[str, Any]:
     """The values of this model's flags, as far as the user set them."""
-    return {name: flags[name] for name in model.model_fields if flags.get(name) is not None}
+    values = {name: flags[name] for name in model.model_fields if flags.get(name) is not None}
+    if "limits" in values:
+        values["limits"] = [None if end.lower() in _NO_LIMIT else end for end in values["limits"]]
+    return values
 
 
 def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:

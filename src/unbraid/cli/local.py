@@ -29,6 +29,9 @@ def _column(text: str) -> Any:
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help=_FORMATS)]
+Weight = Annotated[str | None, _column("How many rows each row counts as.")]
+Exposure = Annotated[str | None, _column("y counts events in this much time, area or population.")]
+Trials = Annotated[str | None, _column("y counts successes out of this many.")]
 Group = Annotated[str | None, _column("Rows with the same value here share a component.")]
 Label = Annotated[str | None, _column("The component of the rows where it is known.")]
 
@@ -39,7 +42,9 @@ def fit(
     file: File,
     y: Annotated[str, _column("The values to explain.")],
     x: Annotated[str | None, _column("Numbers or dates. Without it, y alone is split.")] = None,
-    sample_weight: Annotated[str | None, _column("How many rows each row counts as.")] = None,
+    sample_weight: Weight = None,
+    exposure: Exposure = None,
+    trials: Trials = None,
     group: Group = None,
     label: Label = None,
     as_json: Json = False,
@@ -75,6 +80,7 @@ def fit(
     if (name or tag) and not url:
         raise InputError("invalid_option", "--name and --tag are for a job.", "Give --url too.")
     columns = {"x": x, "y": y, "sample_weight": sample_weight, "group": group, "label": label}
+    columns |= {"exposure": exposure, "trials": trials}
     options = given(RegressionOptions, flags)
     request = _request(columns, options)
     table = _read(file, flags)
@@ -119,6 +125,9 @@ def predict(
     ] = None,
     x: Annotated[str | None, _column("By default, the name that was fitted.")] = None,
     y: Annotated[str | None, _column("Likewise. Curves can be evaluated without it.")] = None,
+    sample_weight: Weight = None,
+    exposure: Exposure = None,
+    trials: Trials = None,
     group: Group = None,
     label: Label = None,
     level: Annotated[float, typer.Option(help="The coverage of the curves' bands.")] = 0.95,
@@ -146,6 +155,9 @@ def predict(
     request = requests.PredictRequest.parse(
         x=x,
         y=y,
+        sample_weight=sample_weight,
+        exposure=exposure,
+        trials=trials,
         group=group,
         label=label,
         level=level,

@@ -83,7 +83,7 @@ def fit_mixture(
 def submit(api: Connection, /, *, y: Column, data: Data | None = None, **options: Any) -> Flow[Job]:
     """Upload the rows and start a fit, without waiting: curves if `x` is given, else a mixture.
 
-    `options` are the columns x, sample_weight, group and label, the options of the fit, the
+        `options` are the other columns, such as x and group, the options of the fit, the
     job's name and tags, and for a file those of `ReadOptions`.
     """
     body = yield from _stage(api, data, {"y": y, **options})

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from unbraid import arrays
 from unbraid.arrays import Column
+from unbraid.censoring import censored_cells
 from unbraid.errors import InputError
 from unbraid.tables.columns import Reading
 from unbraid.tables.options import CATEGORIES
@@ -77,6 +78,10 @@ def _as_arrow(column: Column, role: str) -> pa.Array:
         indices = pa.array(codes.astype(np.int32), mask=codes < 0)
         return pa.DictionaryArray.from_arrays(indices, pa.array(names, pa.string()))
     values, is_time = arrays.read_column(column, role)
+    if censored_cells(column):  # The server reads the signs again.
+        return pa.array(
+            np.ravel(np.asarray(column, dtype=object)).astype(str), mask=np.isnan(values)
+        )
     return pa.array(arrays.to_dates(values) if is_time else values)
 
 

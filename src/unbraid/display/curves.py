@@ -1,6 +1,7 @@
 """The picture of a regression: rows and curves above; noise, weights and spread below."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,22 +14,30 @@ from matplotlib.ticker import PercentFormatter
 from unbraid.arrays import Array, Mask
 from unbraid.display import style
 from unbraid.display.membership import assign
+from unbraid.display.noise import draw_noise
 from unbraid.display.palette import COLOURS, FAINT, INK, MARKERS, MUTED
-from unbraid.display.rows import Rows, preview
+from unbraid.display.previews import preview
+from unbraid.display.rows import Rows
+from unbraid.display.ruler import Ruler, to_frame
 from unbraid.display.scatter import MOST_DOTS, draw_rows
 from unbraid.display.timeline import place, show_dates
-from unbraid.display.wording import SURE, is_clock
+from unbraid.display.wording import SURE, is_clock, is_counted, quantity
+from unbraid.model.scale import Scale
 from unbraid.results import RegressionResult
+
+_WIDE_RANGE = 30  # Counts whose curves span this factor are drawn on a log axis.
 
 
 def draw_curves(figure: Figure, fit: RegressionResult, rows: Rows | None) -> None:
-    panels: list[Callable[[Axes, RegressionResult], None]] = [_draw_noise]
+    panels: list[Callable[[Axes, RegressionResult], None]] = []
+    if not is_counted(fit):
+        panels.append(draw_noise)
     if fit.settings.varying_weights:
         panels.append(_draw_weights)
     if fit.settings.varying_spread:
         panels.append(_draw_spread)
     count = len(panels)
-    if figure.get_figwidth() < style.WIDE:
+    if figure.get_figwidth() < style.WIDE or not count:
         figure.set_figheight(4.6 + 1.4 * count)
         layout = figure.add_gridspec(1 + count, height_ratios=(4, *[1] * count))
     else:
@@ -48,14 +57,15 @@ def draw_main(axes: Axes, fit: RegressionResult, rows: Rows | None) -> list[Arti
             axes.set_title(
                 f"dots: a sample of {len(rows.y):,} rows", loc="right", color=MUTED, size=8
             )
-    style.dress(axes, fit.x_name, fit.y_name)
+    style.dress(axes, fit.x_name, quantity(fit))
     _set_x_axis(axes, fit, most_ticks=5 if style.is_narrow(axes) else 10)
-    axes.set_ylim(_y_limits(fit, rows))
-    style.write_ticks(axes.yaxis, np.array(axes.get_ylim()))
+    ruler = _y_ruler(fit, rows)
+    ruler.lay(axes, "y")
     keys: list[Artist] = [style.component_key(fit, k, MARKERS[k]) for k in range(fit.n_components)]
-    keys += _draw_bands(axes, fit) + _draw_lines(axes, fit, fit.curves, width=2)
-    keys += draw_rows(axes, fit, rows) + _mark_unsure_meetings(axes, fit)
-    _number_curves(axes, fit)
+    keys += _draw_bands(axes, fit, ruler) + _draw_lines(axes, fit, ruler.place(fit.curves), width=2)
+    keys += draw_rows(axes, fit, rows, ruler) + _mark_unsure_meetings(axes, fit)
+    keys += style.mark_limits(axes.axhline, fit)
+    _number_curves(axes, fit, ruler.place(fit.curves))
     return keys
 
 
@@ -70,26 +80,34 @@ def _has_data(fit: RegressionResult) -> Mask:
 
 
 def _set_x_axis(axes: Axes, fit: RegressionResult, most_ticks: int) -> None:
-    axes.set_xlim(style.padded(place(fit.grid), 0.02))
+    Ruler.of(Scale(fit.settings.x_scale or "linear"), place(fit.grid)).lay(
+        axes, "x", 0.02, most_ticks
+    )
     if fit.x_is_time:
         show_dates(axes, most_ticks, is_clock(fit))
-    else:
-        style.write_ticks(axes.xaxis, fit.grid)
 
 
-def _y_limits(fit: RegressionResult, rows: Rows) -> tuple[float, float]:
+def _y_ruler(fit: RegressionResult, rows: Rows) -> Ruler:
     """Room for the curves and their rows, but not for strays or the far end of a heavy tail."""
-    has_data = _has_data(fit)
-
-    def envelope(tail: float) -> Array:
-        return np.concatenate([fit.quantile(fit.grid, p)[has_data] for p in (tail, 1 - tail)])
-
-    low, high = style.padded(envelope(0.02), 0.4)
+    has_data, scale = _has_data(fit), replace(fit.parameters.family.scale, circle=None)
+    heights = fit.curves[has_data]
     if len(rows.y) > MOST_DOTS:
-        y = envelope(1 / len(rows.y)).clip(low, high)
-    else:
-        y = rows.y[(assign(fit, rows)[0] >= 0) & (low <= rows.y) & (rows.y <= high)]
-    return style.padded(np.concatenate([fit.curves[has_data], y]))
+        every = len(rows.y) // MOST_DOTS + 1
+        rows = replace(rows, group=None, label=None).block(slice(None, None, every))
+    y = rows.y[assign(fit, rows)[0] >= 0]
+    if not is_counted(fit):
+        bulk = np.concatenate([fit.quantile(fit.grid, p)[has_data] for p in (0.02, 0.98)])
+        links, bulk = scale.forward(y), scale.forward(bulk)
+        low, high = style.padded(bulk[np.isfinite(bulk)], 0.4)
+        y = y[np.isinf(links) | ((low <= links) & (links <= high))]
+    elif scale.name == "logit" or heights.max() < _WIDE_RANGE * max(
+        heights.min(), y[y > 0].min(initial=np.inf)
+    ):
+        scale = Scale()
+    if scale.name != "linear" and (y > 0).any():  # A curve of zeros is drawn with them.
+        least = y[y > 0].min()
+        heights = np.where(heights < least / _WIDE_RANGE, 0, heights)
+    return Ruler.of(scale, np.r_[heights, y])
 
 
 def _draw_lines(axes: Axes, fit: RegressionResult, table: Array, width: float) -> list[Artist]:
@@ -104,11 +122,11 @@ def _draw_lines(axes: Axes, fit: RegressionResult, table: Array, width: float) -
     return [key] if has_data.mean(axis=0).min() < 0.97 else []
 
 
-def _draw_bands(axes: Axes, fit: RegressionResult) -> list[Artist]:
+def _draw_bands(axes: Axes, fit: RegressionResult, ruler: Ruler) -> list[Artist]:
     if fit.standard_errors is None:
         return []
     is_simultaneous = fit.bootstrap_maxima is not None
-    lower, upper = fit.band(fit.grid, simultaneous=is_simultaneous)
+    lower, upper = map(ruler.place, fit.band(fit.grid, simultaneous=is_simultaneous))
     grid = place(fit.grid)
     for k, own in enumerate(_has_data(fit).T):
         band = axes.fill_between(grid[own], lower[own, k], upper[own, k])
@@ -140,12 +158,15 @@ def _mark_unsure_meetings(axes: Axes, fit: RegressionResult) -> list[Artist]:
     return [key]
 
 
-def _number_curves(axes: Axes, fit: RegressionResult) -> None:
+def _number_curves(axes: Axes, fit: RegressionResult, curves: Array) -> None:
     """Put each curve's number where it is farthest from the other curves and marks."""
     grid, has_data = place(fit.grid), _has_data(fit)
-    width, height = np.ptp(grid), np.ptp(axes.get_ylim())
-    across, up = (grid - grid[0]) / width, fit.curves / height
-    taken = [((x - grid[0]) / width, y / height) for x, y, _ in _unsure_meetings(fit)]
+    across, up = (
+        to_frame(axes.xaxis, grid),
+        to_frame(axes.yaxis, curves.ravel()).reshape(curves.shape),
+    )
+    x, y, _ = np.reshape(_unsure_meetings(fit), (-1, 3)).T
+    taken = list(zip(to_frame(axes.xaxis, x), to_frame(axes.yaxis, y), strict=True))
     for k in range(fit.n_components):
         gaps = np.where(has_data, np.abs(up - up[:, [k]]), np.inf)
         room = np.delete(gaps, k, axis=1).min(axis=1, initial=0.25)
@@ -155,28 +176,7 @@ def _number_curves(axes: Axes, fit: RegressionResult) -> None:
         own = own[len(own) // 12 : len(own) - len(own) // 12]
         best = own[np.argmax(room[own] + 1e-3 * across[own])]
         taken.append((across[best], up[best, k]))
-        style.add_badge(axes, k, grid[best], fit.curves[best, k])
-
-
-def _draw_noise(axes: Axes, fit: RegressionResult) -> None:
-    """Where the spread varies, its own panel gives the size, and this one only the shape."""
-    table, is_shared = fit.densities, fit.settings.noise == "shared" and fit.n_components > 1
-    is_shape = bool(fit.settings.varying_spread)
-    units = np.array([noise.sd if is_shape else 1.0 for noise in fit.noises])
-    title = "Noise, shared by all curves" if is_shared else "Noise"
-    style.dress(axes, "sds from the curve" if is_shape else "distance from the curve", title=title)
-    for k, unit in enumerate(units[:1] if is_shared else units):
-        colour, distances = MUTED if is_shared else COLOURS[k], table.grid[:, k] / unit
-        axes.plot(distances, table.values[:, k] * unit, color=colour, lw=1.5)
-        if table.lower is not None and table.upper is not None:
-            band = axes.fill_between(distances, table.lower[:, k] * unit, table.upper[:, k] * unit)
-            band.set(color=colour, alpha=0.2, linewidth=0)
-    tails = np.array([noise.quantile(np.array([0.005, 0.995])) for noise in fit.noises])
-    peaks = (table.values if table.upper is None else table.upper).max(axis=0) * units
-    axes.set_xlim(style.padded(tails / units[:, None], 0.1))
-    style.write_ticks(axes.xaxis, tails / units[:, None])
-    axes.set_ylim(0, 1.05 * min(peaks.max(), 8 * peaks.min()))  # A spike may leave the panel.
-    axes.set_yticks([])
+        style.add_badge(axes, k, grid[best], curves[best, k])
 
 
 def _draw_weights(axes: Axes, fit: RegressionResult) -> None:

@@ -6,7 +6,8 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unbraid.display.palette import COLOURS
-from unbraid.display.rows import Rows, preview
+from unbraid.display.previews import preview
+from unbraid.display.rows import Rows
 from unbraid.display.summary import summarize
 from unbraid.display.wording import counted, noun, number, position
 from unbraid.results import RegressionResult, Result
@@ -53,6 +54,8 @@ def _details(fit: Result) -> dict[str, str]:
 def _brief(fit: Result, value: object) -> str:
     if isinstance(value, list | tuple):
         return "; ".join(_brief(fit, each) for each in value)
+    if value is None:
+        return "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, datetime) and isinstance(fit, RegressionResult):

@@ -1,14 +1,15 @@
 """Which component each row goes to, and how sure that is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.display.rows import BLOCK, Rows, as_x
-from unbraid.display.wording import SURE
+from unbraid.display.wording import SURE, is_counted
 from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results.result import Posterior, RowExtras
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,25 @@ class Tally:
     sure: Array  # (K,) those of them that are at least `SURE` to be its own.
 
 
+def posterior(fit: Result, rows: Rows) -> Posterior:
+    """A rate is judged as the nearest count."""
+    y, extras = rows.y, RowExtras(sample_weight=rows.counts, group=rows.group, label=rows.label)
+    if is_counted(fit):
+        sizes = np.full(len(y), fit.typical_size) if rows.sizes is None else rows.sizes
+        if fit.settings.family == "binomial":
+            y, extras["trials"] = np.round(y.clip(0, 1) * sizes), sizes
+        else:
+            y, extras["exposure"] = np.round(y.clip(0) * sizes), sizes
+    if isinstance(fit, RegressionResult):
+        return fit.posterior(as_x(rows.x, fit.x_is_time), y, **extras)
+    assert isinstance(fit, MixtureResult)
+    return fit.posterior(y, **extras)
+
+
 def assign(fit: Result, rows: Rows) -> tuple[Indices, Mask]:
     """Each row's likeliest component, or -1, and whether it is sure."""
-    if isinstance(fit, RegressionResult):
-        x = as_x(rows.x, fit.x_is_time)
-        posterior = fit.posterior(x, rows.y, group=rows.group, label=rows.label)
-    else:
-        assert isinstance(fit, MixtureResult)
-        posterior = fit.posterior(rows.y, group=rows.group, label=rows.label)
-    return posterior.labels, posterior.probabilities.max(axis=1) >= SURE
+    found = posterior(fit, rows)
+    return found.labels, found.probabilities.max(axis=1) >= SURE
 
 
 def tally(fit: Result, rows: Rows) -> Tally:
@@ -46,6 +57,4 @@ def _blocks(rows: Rows) -> Iterator[Rows]:
         yield rows
         return
     for start in range(0, len(rows.y), BLOCK):
-        block = slice(start, start + BLOCK)
-        counts = None if rows.counts is None else rows.counts[block]
-        yield replace(rows, y=rows.y[block], x=rows.x[block], counts=counts)
+        yield rows.block(slice(start, start + BLOCK))

@@ -1,7 +1,8 @@
 """The rows that a picture shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -17,14 +18,20 @@ class Rows:
     """A caller's columns. Dates in x are seconds since 1970, and a row not to show has NaN."""
 
     y: Array
+    """For each unit of exposure or each trial, where there are `sizes`."""
     x: Array
     """For a mixture, y again."""
     counts: Array | None = None
     group: Column | None = None
     label: Column | None = None
-    exposure: Array | None = None
-    trials: Array | None = None
+    sizes: Array | None = None
+    """Exposures or trials. Without them, each row has the fit's typical size."""
     is_preview: bool = False
+
+    def block(self, rows: slice) -> Self:
+        """Of rows without groups or labels."""
+        counts, sizes = (None if own is None else own[rows] for own in (self.counts, self.sizes))
+        return replace(self, y=self.y[rows], x=self.x[rows], counts=counts, sizes=sizes)
 
 
 def read(
@@ -48,25 +55,25 @@ def read(
     if isinstance(fit, RegressionResult):
         x, is_time = read_column(columns[0], "x")
         fit.in_range(as_x(x[np.isfinite(x)][:1], is_time))  # Refuses x of the wrong type.
-    counts = None if sample_weight is None else read_numbers(sample_weight, "sample_weight")
-    require_same_length(y=y, x=x, sample_weight=counts)
+    given = {"sample_weight": sample_weight, "exposure": exposure, "trials": trials}
+    numbers = {name: read_numbers(own, name) for name, own in given.items() if own is not None}
+    require_same_length(y=y, x=x, **numbers)
+    counts = numbers.pop("sample_weight", None)
+    if not numbers and (fit.exposure_name or fit.trials_name):
+        role = "exposure" if fit.exposure_name else "trials"
+        message = f"This fit was made with {role}, so its rows need them too."
+        raise InputError("missing_column", message, f"Give {role}=.", field=role)
+    if (sizes := fit.parameters.family.checked(y, **numbers)) is not None:
+        y = y / sizes
     if counts is not None:
         y, counts = np.where(counts > 0, y, np.nan), np.nan_to_num(counts)
-    sizes = {"exposure": exposure, "trials": trials}
-    exposure, trials = (None if v is None else read_numbers(v, k) for k, v in sizes.items())
-    return Rows(y, x, counts, group, label, exposure, trials)
+    return Rows(opened(fit, y), x, counts, group, label, sizes)
 
 
-def preview(fit: Result) -> Rows:
-    """Stand-ins for all the rows fitted: the fit's sample of them, or its densities' points."""
-    if isinstance(fit, RegressionResult):
-        x, y = read_column(fit.preview.x, "x")[0], fit.preview.y
-        masses = np.ones(len(y))
-    else:
-        table = fit.densities
-        x = y = table.grid.ravel()
-        masses = (fit.weights * table.values * np.gradient(table.grid, axis=0)).ravel()
-    return Rows(y, x, fit.n_rows * masses / masses.sum(), is_preview=True)
+def opened(fit: Result, y: Array) -> Array:
+    """Angles on the fit's opened circle; other values as they are."""
+    scale = fit.parameters.family.scale
+    return scale.forward(y) if scale.circle else y
 
 
 def as_x(numbers: Array, is_time: bool) -> Column:

@@ -1,5 +1,7 @@
 """Rows coloured by their curve: as dots while they can be told apart, and then as a cloud."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -7,9 +9,10 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from unbraid.arrays import Array, Indices, Mask
-from unbraid.display.membership import assign
+from unbraid.display.membership import assign, posterior
 from unbraid.display.palette import COLOURS, INK, MARKERS, MUTED
-from unbraid.display.rows import BLOCK, Rows, as_x
+from unbraid.display.rows import BLOCK, Rows
+from unbraid.display.ruler import Ruler, from_frame, to_frame
 from unbraid.display.style import DOUBTFUL, is_narrow
 from unbraid.display.timeline import from_axis, to_axis
 from unbraid.results import RegressionResult
@@ -19,18 +22,18 @@ _MOST_VECTOR_DOTS = 500  # Beyond this, a bitmap of the dots keeps an SVG small.
 _CELLS = (260, 480)  # The cloud's rows and columns.
 
 
-def draw_rows(axes: Axes, fit: RegressionResult, rows: Rows) -> list[Artist]:
+def draw_rows(axes: Axes, fit: RegressionResult, rows: Rows, ruler: Ruler) -> list[Artist]:
     """Draw within the limits that `axes` has, and return the legend's keys for any odd rows."""
-    x = to_axis(rows.x, fit.x_is_time)
+    x, y = to_axis(rows.x, fit.x_is_time), ruler.place(rows.y)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    is_known = np.isfinite(x) & np.isfinite(rows.y)
-    is_inside = (left <= x) & (x < right) & (bottom <= rows.y) & (rows.y < top)
+    is_known = np.isfinite(x) & np.isfinite(y)
+    is_inside = (left <= x) & (x < right) & (bottom <= y) & (y < top)
     if len(x) <= MOST_DOTS:
-        keys = _draw_dots(axes, fit, rows, is_known & is_inside)
+        keys = _draw_dots(axes, fit, rows, y, is_known & is_inside)
     else:
-        keys = _draw_cloud(axes, fit, _count_cells(axes, x, rows, is_known & is_inside))
+        keys = _draw_cloud(axes, fit, ruler, _count_cells(axes, x, y, rows, is_known & is_inside))
     is_outside = is_known & ~is_inside
-    return keys + mark_outside(axes, x[is_outside], rows.y[is_outside])
+    return keys + mark_outside(axes, x[is_outside], y[is_outside])
 
 
 def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
@@ -38,7 +41,7 @@ def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
     if not len(x):
         return []
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    frame = np.column_stack([(x - left) / (right - left), (y - bottom) / (top - bottom)])
+    frame = np.column_stack([to_frame(axes.xaxis, x), to_frame(axes.yaxis, y)])
     sides = {"<": x < left, ">": x >= right, "v": y < bottom, "^": y >= top}
     for marker, is_beyond in sides.items():
         places = np.unique(frame[is_beyond][:MOST_DOTS].clip(0, 1).round(2), axis=0)
@@ -47,7 +50,9 @@ def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
     return [Line2D([], [], color=MUTED, marker="v", ms=5, ls="", label="off the scale")]
 
 
-def _draw_dots(axes: Axes, fit: RegressionResult, rows: Rows, is_shown: Mask) -> list[Artist]:
+def _draw_dots(
+    axes: Axes, fit: RegressionResult, rows: Rows, y: Array, is_shown: Mask
+) -> list[Artist]:
     """A doubtful row is hollow."""
     x, (labels, is_sure) = to_axis(rows.x, fit.x_is_time), assign(fit, rows)
     shown = max(int(is_shown.sum()), 1)
@@ -57,7 +62,7 @@ def _draw_dots(axes: Axes, fit: RegressionResult, rows: Rows, is_shown: Mask) ->
     alpha = float(np.clip(4 / shown**0.28, 0.25, 0.75))
     for k in range(fit.n_components):
         own = is_shown & (labels == k)
-        dots = axes.scatter(x[own], rows.y[own], area[own], marker=MARKERS[k])
+        dots = axes.scatter(x[own], y[own], area[own], marker=MARKERS[k])
         colours, is_filled = to_rgba_array([COLOURS[k], "none", INK], alpha), is_sure[own]
         dots.set(
             facecolor=colours[np.where(is_filled, 0, 1)],
@@ -70,18 +75,17 @@ def _draw_dots(axes: Axes, fit: RegressionResult, rows: Rows, is_shown: Mask) ->
         keys.append(Line2D([], [], color=INK, marker="o", mfc="none", mew=0.6, ms=5, ls=""))
         keys[-1].set_label(DOUBTFUL)
     if (is_stray := is_shown & (labels < 0)).any():
-        keys += axes.plot(x[is_stray], rows.y[is_stray], "x", c=INK, ms=4, mew=0.8, label="stray")
+        keys += axes.plot(x[is_stray], y[is_stray], "x", c=INK, ms=4, mew=0.8, label="stray")
     return keys
 
 
-def _count_cells(axes: Axes, x: Array, rows: Rows, is_shown: Mask) -> Array:
-    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+def _count_cells(axes: Axes, x: Array, y: Array, rows: Rows, is_shown: Mask) -> Array:
     height, width = _CELLS
     counts = np.zeros(height * width)
     for start in range(0, len(x), BLOCK):
         block = start + np.flatnonzero(is_shown[start : start + BLOCK])
-        across = ((x[block] - left) * (width / (right - left))).astype(np.intp)
-        up = ((rows.y[block] - bottom) * (height / (top - bottom))).astype(np.intp)
+        across = (to_frame(axes.xaxis, x[block]) * width).astype(np.intp)
+        up = (to_frame(axes.yaxis, y[block]) * height).astype(np.intp)
         cells = np.minimum(up, height - 1) * width + np.minimum(across, width - 1)
         counts += np.bincount(
             cells, None if rows.counts is None else rows.counts[block], len(counts)
@@ -89,17 +93,16 @@ def _count_cells(axes: Axes, x: Array, rows: Rows, is_shown: Mask) -> Array:
     return counts.reshape(_CELLS)
 
 
-def _draw_cloud(axes: Axes, fit: RegressionResult, counts: Array) -> list[Artist]:
+def _draw_cloud(axes: Axes, fit: RegressionResult, ruler: Ruler, counts: Array) -> list[Artist]:
     """Each cell takes the colour of its centre's membership, and is darker for more rows."""
     up, across = np.nonzero(counts)
     if not len(up):
         return []
-    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    x = from_axis(left + (across + 0.5) * (right - left) / _CELLS[1], fit.x_is_time)
-    y = bottom + (up + 0.5) * (top - bottom) / _CELLS[0]
-    posterior = fit.posterior(as_x(x, fit.x_is_time), y)
-    colours = posterior.probabilities @ to_rgba_array(COLOURS[: fit.n_components])
-    is_stray = posterior.labels < 0
+    x = from_axis(from_frame(axes.xaxis, (across + 0.5) / _CELLS[1]), fit.x_is_time)
+    y = ruler.value(from_frame(axes.yaxis, (up + 0.5) / _CELLS[0]))
+    found = posterior(fit, Rows(y, x))
+    colours = found.probabilities @ to_rgba_array(COLOURS[: fit.n_components])
+    is_stray = found.labels < 0
     filled = counts[up, across]
     colours[:, 3] = 0.1 + 0.65 * np.minimum(filled / np.quantile(filled, 0.98), 1) ** 0.7
     colours[is_stray, 3] = 0
@@ -107,8 +110,8 @@ def _draw_cloud(axes: Axes, fit: RegressionResult, counts: Array) -> list[Artist
     image[up, across] = colours.clip(0, 1)
     image = image[_widened(up, _CELLS[0])][:, _widened(across, _CELLS[1])]
     image[up[is_stray], across[is_stray]] = to_rgba_array(INK, alpha=0.6)
-    extent = (left, right, bottom, top)
-    axes.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
+    frame: dict[str, Any] = {"extent": (0, 1, 0, 1), "transform": axes.transAxes}
+    axes.imshow(image, origin="lower", aspect="auto", interpolation="nearest", **frame)
     key = Line2D([], [], color=INK, marker="s", ms=2, ls="", label="stray")
     return [key] if is_stray.any() else []
 

@@ -1,6 +1,6 @@
 """The look that all panels share. It is set on each artist, never in Matplotlib's global state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,13 @@ def add_badge(axes: Axes, k: int, x: float, y: float, lift: float = 0) -> None:
 def component_key(fit: Result, k: int, marker: str = "") -> Line2D:
     label = f"{noun(fit)} {component_name(fit, k)}: {percent(fit.weights[k])}"
     return Line2D([], [], color=COLOURS[k], lw=2, marker=marker, ms=6, label=label)
+
+
+def mark_limits(draw: Callable[..., Line2D], fit: Result) -> list[Artist]:
+    """`draw` is an `axhline` or an `axvline`."""
+    limits = [limit for limit in fit.settings.limits or () if limit is not None]
+    lines = [draw(limit, color=MUTED, lw=0.9, ls="-.", label="limit") for limit in limits]
+    return [*lines[:1]]
 
 
 def add_legend(figure: Figure, keys: Sequence[Artist]) -> None:

@@ -8,23 +8,28 @@ import numpy as np
 
 from unbraid.display.cautions import cautions, notes
 from unbraid.display.membership import Tally, tally
-from unbraid.display.rows import Rows, preview
+from unbraid.display.previews import Groups, preview
+from unbraid.display.recording import recording
+from unbraid.display.rows import Rows
 from unbraid.display.wording import (
     SURE,
     Notation,
     component_name,
     counted,
+    is_counted,
     noun,
     number,
     percent,
     place_name,
     plain,
     position,
+    quantity,
 )
 from unbraid.results import MixtureResult, RegressionResult, Result
 
 MOST_LISTED = 6
 _WIDTH = 88
+_NEGLIGIBLE = 1e-12  # Of the highest curve: how a log scale holds a curve of zeros.
 
 Table = dict[str, list[str]]  # Cells by heading; a row for each component.
 
@@ -68,16 +73,16 @@ def summarize(fit: Result, rows: Rows | None = None) -> Summary:
         shapes, findings = _group_table(fit), _group_findings(fit)
     table = _shares(fit) | (_members(counts, is_exact) if rows else {}) | shapes
     sureness = _sureness(fit, counts, is_exact)
-    found = [*sureness, *findings, *_choice(fit)]
+    found = [*sureness, *findings, *_choice(fit), *recording(fit)]
     return Summary(headline(fit), table, found, cautions(fit), notes(fit))
 
 
 def headline(fit: Result) -> str:
     if isinstance(fit, RegressionResult):
         curves = counted(fit.n_components, "curve")
-        found = f"{curves} of {plain(fit.y_name)} against {plain(fit.x_name)}"
+        found = f"{curves} of {quantity(fit)} against {plain(fit.x_name)}"
     else:
-        found = f"{counted(fit.n_components, 'group')} in {plain(fit.y_name)}"
+        found = f"{counted(fit.n_components, 'group')} in {quantity(fit)}"
     return f"{found}, from {counted(fit.n_rows, 'row')}"
 
 
@@ -107,27 +112,33 @@ def _curve_table(fit: RegressionResult) -> Table:
     heights, spreads = [], []
     for k, noise in enumerate(fit.noises):
         curve = fit.curves[has_data[:, k], k]
-        heights.append(y.span(*curve, scale=max(float(np.ptp(curve)), noise.sd)))
-        spreads.append(number(*noise.sd * fit.spread[has_data[:, k], k]))
-    return {
-        "has data from": [position(fit, *ends) for ends in fit.support],
-        "height": heights,
-        "noise sd": spreads,
-    }
+        is_zero = not _is_linear(fit) and curve.max() < _NEGLIGIBLE * fit.curves.max()
+        scale = max(float(np.ptp(curve)), noise.sd) * _is_linear(fit)
+        heights.append("0" if is_zero else y.span(*curve, scale=scale))
+        spreads.append("0" if is_zero else number(*noise.sd * fit.spread[has_data[:, k], k]))
+    table = {"has data from": [position(fit, *ends) for ends in fit.support], "height": heights}
+    return table if is_counted(fit) else table | {"noise sd": spreads}
 
 
 def _group_table(fit: MixtureResult) -> Table:
-    y, sds = Notation.of(fit.y_range), [component.sd for component in fit.components]
-    means = [y.span(mean, scale=sd) for mean, sd in zip(fit.means, sds, strict=True)]
-    if fit.mean_intervals is not None:
-        pairs = zip(means, fit.mean_intervals, sds, strict=True)
-        means = [f"{mean} ({y.span(*interval, scale=sd)})" for mean, interval, sd in pairs]
-    bulk = np.column_stack([fit.quantile(0.05), fit.quantile(0.95)])
-    return {
-        "mean" if fit.mean_intervals is None else "mean (95% interval)": means,
-        "sd": [number(sd) for sd in sds],
-        "90% lie in": [y.span(*ends, scale=sd) for ends, sd in zip(bulk, sds, strict=True)],
-    }
+    y, groups = Notation.of(fit.y_range), Groups.of(fit)
+
+    def cells(k: int) -> tuple[str, str, str]:
+        if (point := groups.points[k]) is not None:
+            return (value := y.span(point, scale=point / 1000)), "0", value
+        mean, sd = y.span(fit.means[k], scale=groups.sds[k]), groups.sds[k]
+        if fit.mean_intervals is not None:
+            mean += f" ({y.span(*fit.mean_intervals[k], scale=sd)})"
+        return mean, number(sd), y.span(*groups.bulks[k], scale=sd * _is_linear(fit))
+
+    means, sds, bulks = map(list, zip(*map(cells, range(fit.n_components)), strict=True))
+    heading = "mean" if fit.mean_intervals is None else "mean (95% interval)"
+    return {heading: means, "sd": sds, "90% lie in": bulks}
+
+
+def _is_linear(fit: Result) -> bool:
+    """On other scales, a number is written to its own third digit, not to that of a spread."""
+    return fit.settings.scale == "linear"
 
 
 def _sureness(fit: Result, counts: Tally, is_exact: bool) -> Iterator[str]:
@@ -172,10 +183,18 @@ def _curve_findings(fit: RegressionResult) -> Iterator[str]:
 
 
 def _group_findings(fit: MixtureResult) -> Iterator[str]:
-    scale = 10 * min(component.sd for component in fit.components)
+    y, groups = Notation.of(fit.y_range), Groups.of(fit)
     for cut in fit.cut_points:
-        place = Notation.of(fit.y_range).span(cut.y, scale=scale)
+        if any(groups.points[k] is not None for k in (cut.below, cut.above)):
+            continue  # A point mass begins and ends at its value.
+        scale = 10 * groups.sds[[cut.below, cut.above]].min()
+        place = y.span(cut.y, scale=min(scale, np.inf if _is_linear(fit) else cut.y))
+        if cut.interval:
+            interval = y.span(*cut.interval, scale=min(scale, 10 * np.ptp(cut.interval)))
+            place += f" (95% interval {interval})"
         yield f"At {place}, group {cut.above} takes over from group {cut.below}."
+    if fit.n_components == 1:
+        yield "One group does not rule out several that overlap without a valley between them."
     if closest := fit.separation:
         overlap = f"{closest.overlap:.0%}" if closest.overlap >= 0.01 else "under 1%"
         pair = "groups" if fit.n_components == 2 else "two groups that overlap most"

@@ -30,6 +30,16 @@ def noun(fit: Result) -> str:
     return "curve" if isinstance(fit, RegressionResult) else "group"
 
 
+def is_counted(fit: Result) -> bool:
+    return fit.settings.family != "continuous"
+
+
+def quantity(fit: Result) -> str:
+    """What the fit's heights and means are values of."""
+    size = fit.exposure_name or fit.trials_name
+    return plain(fit.y_name) + (f" / {plain(size)}" if size else "")
+
+
 def component_name(fit: Result, k: int) -> str:
     """The component's index, as in warnings and labels, and its known label if it has one."""
     name = fit.names[k]
@@ -96,7 +106,8 @@ def position(fit: RegressionResult, *xs: XValue) -> str:
     first, last = fit.grid[[0, -1]].tolist()
     span = last - first
     if numbers := [x for x in xs if not isinstance(x, datetime)]:
-        return Notation.of([first, last]).span(*numbers, scale=span)
+        scale = 0 if fit.settings.x_scale == "log" else span
+        return Notation.of([first, last]).span(*numbers, scale=scale)
     day = "" if is_clock(fit) else "%Y-%m-%d"
     time = "" if span > timedelta(days=30) else "%H:%M" if span > timedelta(hours=1) else "%H:%M:%S"
     return " to ".join(format(x, f"{day} {time}".strip()) for x in xs)

@@ -66,6 +66,10 @@ class Result(Record):
     n_rows: float
     """The rows fitted, counted by `sample_weight`."""
     y_name: str = "y"
+    exposure_name: str | None = None
+    trials_name: str | None = None
+    typical_size: float = 1.0
+    """The median exposure or number of trials, if the fit had such a column."""
     densities: DensityTable
     """For curves, the noise densities; for a mixture, the component densities."""
     background: Background

@@ -31,6 +31,7 @@ class Reading:
     missing: int = 0
     is_whole: bool = False
     is_code: bool = False  # As numbers, the cells would no longer name the same things.
+    is_censored: bool = False  # Some cells are like <0.5, which no number can stand for.
     is_literal: bool = False  # JSON can hold the values in place of the cells.
     has_accents: bool = False
     note: str | None = None
@@ -93,8 +94,9 @@ def to_names(cells: Cells, reading: Reading) -> Cells:
 
 
 def typed(field: pa.Field, cells: Cells) -> Cells:
-    """The values, unless the column holds codes, which stay text."""
-    return filled(cells) if Reading.of(field).is_code else to_values(field, cells)
+    """The values, unless the column holds codes or censored cells, which stay text."""
+    reading = Reading.of(field)
+    return filled(cells) if reading.is_code or reading.is_censored else to_values(field, cells)
 
 
 def _stored(holder: pa.Field | pa.Schema, key: bytes) -> Any:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), −3, $5, 15%, 12 kg."""
+"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), −3, $5, 15%, 12 kg, <0.5."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unbraid.arrays import SIGN
 from unbraid.tables.cells import Cells, Unreadable, cast_to_first, filled, first_where, null_where
 
 UNIT = (
@@ -35,7 +36,7 @@ def marks_of(cell: str) -> str:
 
 @lru_cache(1024)
 def _marks_of_shape(cell: str) -> str:
-    bare = _SYMBOL.sub("", unicodedata.normalize("NFKC", cell)).strip("()−- ")
+    bare = _SYMBOL.sub("", unicodedata.normalize("NFKC", SIGN.sub("", cell))).strip("()−- ")
     return "".join(mark for mark, number in _NUMBER.items() if number.match(bare))
 
 
@@ -56,6 +57,19 @@ def read_numbers(cells: Cells, mark: str, symbol: str) -> Cells:
     return plain_numbers(pc.replace_substring_regex(tidy, f"[{OTHER_MARK[mark]} '’+]", ""), mark)
 
 
+def first_censored(cells: Cells) -> str | None:
+    """The first cell like <0.5 among numbers, if there is one."""
+    if cast_to_first(cells, pa.float64()) is not None:  # Far quicker than the search.
+        return None
+    return first_where(cells, pc.match_substring_regex(cells, SIGN.pattern))
+
+
+def with_signs(numbers: Cells, cells: Cells) -> Cells:
+    """The numbers as plain text, each after the < or > that its cell has."""
+    signs = pc.replace_substring_regex(cells, rf"(?s){SIGN.pattern}.*|^.*", r"\1")
+    return pc.binary_join_element_wise(signs, numbers.cast(pa.string()), "")
+
+
 def plain_numbers(cells: Cells, mark: str) -> Cells | None:
     """The numbers, if they are written with nothing but this decimal mark."""
     if mark == ",":
@@ -67,7 +81,8 @@ def plain_numbers(cells: Cells, mark: str) -> Cells | None:
 
 
 def _tidied(cells: Cells, symbol: str) -> Cells:
-    """Plain digits, spaces and minus signs, without the column's one currency or unit."""
+    """Plain digits, spaces and minus signs, without < or > or the one currency or unit."""
+    cells = pc.replace_substring_regex(cells, SIGN.pattern, "")
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
     if symbol:

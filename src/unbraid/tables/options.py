@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_HEADER_ROW = 200
-ROLES = ("x", "y", "sample_weight", "group", "label")  # What a column can be to a fit.
+# What a column can be to a fit.
+ROLES = ("x", "y", "sample_weight", "exposure", "trials", "group", "label")
 CATEGORIES = ("group", "label")
 
 DateOrder = Literal["dmy", "mdy", "ymd"]

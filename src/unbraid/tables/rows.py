@@ -10,12 +10,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
-from unbraid.arrays import Array, Mask, read_column, require_finite, to_dates
+from unbraid.arrays import Array, Mask, read_column, read_numbers, require_finite, to_dates
 from unbraid.errors import InputError
 from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import Options
 from unbraid.results.result import Posterior
 from unbraid.tables.columns import Reading
+from unbraid.tables.options import CATEGORIES
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Columns = dict[str, NDArray[Any]]
@@ -57,14 +58,14 @@ def row_output(
     start: int,
     fitted: Collection[str],
 ) -> pa.RecordBatchReader:
-    """`arrays` holds x, y, group and label, as far as they are known, for all the rows.
+    """`arrays` holds the column of each role that is known, for all the rows.
 
     `own` holds the cells of those that are wanted, which begin with row `start`. `fitted` names
     its x and y, which JSON gives as the values that the fit saw.
     """
     if isinstance(fit, MixtureFit) and "x" in arrays:
         raise InputError("invalid_option", "A mixture has no x.", "Give y alone.", field="x")
-    blocks = _blocks(fit, own, _checked(arrays), options, start)
+    blocks = _blocks(fit, own, _checked(fit, arrays), options, start)
     cells, added = next(blocks)
     fields = [
         (_as_literal(field) if field.name in fitted else field).with_name(name)
@@ -78,14 +79,17 @@ def row_output(
     return pa.RecordBatchReader.from_batches(schema, batches)
 
 
-def _checked(arrays: Columns) -> Columns:
+def _checked(fit: RegressionFit | MixtureFit, arrays: Columns) -> Columns:
     """Refuse bad values now, since a later block could no longer do so."""
     arrays = dict(arrays)
-    for role in arrays.keys() & {"x", "y"}:
+    for role in arrays.keys() - {*CATEGORIES}:
         if arrays[role].dtype.kind != "M":
             numbers, is_time = read_column(arrays[role], role)
             require_finite(numbers, role)
             arrays[role] = to_dates(numbers) if is_time else numbers
+    if "y" in arrays:
+        counted = arrays.keys() & {"y", "exposure", "trials"}
+        fit.parameters.family.checked(**{r: read_numbers(arrays[r], r) for r in counted})
     return arrays
 
 
@@ -101,7 +105,7 @@ def _blocks(
     whole = fit.posterior(**arrays) if is_joint else None
     for cells in chain([next(iter(own), pa.RecordBatch.from_pylist([], own.schema))], own):
         rows = slice(start, start := start + len(cells))
-        block = {role: arrays[role][rows] for role in "xy" if role in arrays}
+        block = {role: values[rows] for role, values in arrays.items()}
         joint = whole and Posterior(*(part[rows] for part in vars(whole).values()))
         added = added_columns(fit, block, options, joint)
         yield cells, {name: column.to_arrow() for name, column in added.items()}

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from unbraid.errors import InputError
 from unbraid.tables.cells import Cells, listed
 from unbraid.tables.columns import Reading, fault, kind_of, to_names, to_values
+from unbraid.tables.numbers import with_signs
 from unbraid.tables.options import CATEGORIES
 
 
@@ -51,6 +52,8 @@ def as_array(table: pa.Table, name: str, role: str) -> NDArray[Any]:
         problem.field = problem.field or role
         raise problem
     values = to_values(field, cells)
+    if Reading.of(field).is_censored:
+        return _as_objects(with_signs(values, cells))
     if (kind := kind_of(field)) == "text":
         return _as_objects(values)
     return np.asarray(values if kind == "date" else values.cast(pa.float64(), safe=False))

@@ -30,7 +30,14 @@ from unbraid.tables.cells import (
 )
 from unbraid.tables.columns import Reading, kind_of, to_names, to_values
 from unbraid.tables.dates import day_of, read_dates
-from unbraid.tables.numbers import OTHER_MARK, marks_of, plain_numbers, read_numbers, symbol_of
+from unbraid.tables.numbers import (
+    OTHER_MARK,
+    first_censored,
+    marks_of,
+    plain_numbers,
+    read_numbers,
+    symbol_of,
+)
 from unbraid.tables.options import Kind, ReadOptions
 
 _PROBE = 30  # The cells that say whether a column is meant as numbers or dates.
@@ -149,6 +156,10 @@ class _Column:
         mark, numbers, note = self._with_a_mark()
         is_whole = numbers.type == pa.int64()
         reading = Reading("number", mark, symbol_of(self.probe[0]), is_whole=is_whole, note=note)
+        if cell := first_censored(self.cells):
+            censored = f"holds cells such as {cell!r}. As y, they are read as censored."
+            note = f"{note} It {censored}" if note else censored
+            return replace(reading, is_censored=True, note=note), filled(self.cells)
         sample = filled(self.cells[:_SAMPLE]).drop_null()
         if mark == "." and self._are_codes(sample, numbers):
             return replace(reading, is_code=True), filled(self.cells)
