@@ -19,7 +19,7 @@ Y = np.where(np.arange(40) % 3, X, 4 - X) + np.sin(99 * X) / 20
         ({"y": Y[1:]}, "unequal_lengths", "x", None),
         ({"y": [*Y[:-1], "n/a?"]}, "not_numeric", "y", 40),
         ({"x": np.r_[np.inf, X[1:]]}, "not_finite", "x", 1),
-        ({"x": np.c_[X, X]}, "not_a_column", "x", None),
+        ({"x": np.c_[X, X]}, "duplicate_column", "x", None),
         ({"y": np.arange(40).astype("datetime64[D]")}, "not_numeric", "y", None),
         ({"x": np.ones(40)}, "constant_column", "x", None),
         ({"y": Y * 1e-200}, "too_small", "y", None),

@@ -9,7 +9,7 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
-from unbraid.fits import MixtureFit, RegressionFit, from_json
+from unbraid.fits import Fit, from_json
 from unbraid.jobs.account import Account
 from unbraid.jobs.connection import key
 from unbraid.jobs.models import Models
@@ -19,8 +19,6 @@ from unbraid_service.helpers import weigh
 
 _CACHE_BYTES = 256 << 20  # Of JSON, which is more than the arrays take.
 _LIGHTER = 8  # Parsing a fit is this much less work than a table of its size.
-
-Fit = RegressionFit | MixtureFit
 
 
 class _Gone(Exception):

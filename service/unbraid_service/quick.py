@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.errors import InputError
-from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fits import Fit, RegressionFit
 from unbraid.requests import PredictRequest
 from unbraid.tables.rows import added_columns
 
@@ -14,9 +14,7 @@ _MOST_ROWS = 100
 _LARGEST = 2**53  # Up to here, a float holds every whole number.
 
 
-def columns(
-    fit: RegressionFit | MixtureFit, request: PredictRequest
-) -> dict[str, list[Any]] | None:
+def columns(fit: Fit, request: PredictRequest) -> dict[str, list[Any]] | None:
     """What the general way gives, or None for rows that need it, as do all with a fault."""
     own: dict[str, Any] = request.sources
     roles = ({"x"}, {"x", "y"}) if isinstance(fit, RegressionFit) else ({"y"},)

@@ -9,13 +9,14 @@ from pydantic_core import to_json
 
 from unbraid import requests, tables
 from unbraid.errors import InputError
+from unbraid.fits import Fit
 from unbraid.jobs.columns import END, InMemory, Source, open_table
 from unbraid.jobs.problems import Refusal
 from unbraid.requests import PredictRequest
 from unbraid.tables.rows import RowOptions
 from unbraid_service import quick
 from unbraid_service.bodies import Body, content
-from unbraid_service.fits import Fit, OfModel, Origin
+from unbraid_service.fits import OfModel, Origin
 from unbraid_service.helpers import weigh
 from unbraid_service.parsing import parse_prediction
 from unbraid_service.work import inline_table

@@ -7,14 +7,14 @@ import numpy as np
 from pydantic_core import to_json
 
 from unbraid.errors import InputError, LimitError, UnbraidError
-from unbraid.fits import MixtureFit, RegressionFit, from_json
+from unbraid.fits import AdditiveFit, Fit, RegressionFit, from_json
 from unbraid.options import MAX_COMPONENTS
 
 LONGEST_ARRAY = 5000  # A spline takes memory by the square of its knots.
 MOST_ATOMS = 5000  # A prediction takes memory by their number.
 
 
-def vetted(document: Any) -> RegressionFit | MixtureFit:
+def vetted(document: Any) -> Fit:
     """The fit in this JSON value."""
     for where, part in _parts(document):
         if isinstance(part, list) and len(part) > LONGEST_ARRAY:
@@ -42,7 +42,7 @@ def _parts(value: Any, where: str = "") -> Iterator[tuple[str, Any]]:
             yield from _parts(part, where)
 
 
-def _check_numbers(fit: RegressionFit | MixtureFit) -> None:
+def _check_numbers(fit: Fit) -> None:
     for where, part in _parts(fit.model_dump()):
         if isinstance(part, float) and not np.isfinite(part):
             raise _not_a_fit(f"{where} is not finite")
@@ -59,7 +59,7 @@ def _check_numbers(fit: RegressionFit | MixtureFit) -> None:
         raise _too_large(f"a density has more than {MOST_ATOMS:,} atoms")
 
 
-def _try_out(fit: RegressionFit | MixtureFit) -> None:
+def _try_out(fit: Fit) -> None:
     """Ask for all that a prediction can, at a few places within the fit's own data."""
     count = fit.n_components
     y = np.ones(3) if fit.settings.family != "continuous" else None
@@ -69,6 +69,10 @@ def _try_out(fit: RegressionFit | MixtureFit) -> None:
         if fit.standard_errors is not None:
             answers += fit.band(x, simultaneous=fit.bootstrap_maxima is not None)
         posterior = fit.posterior(x, answers[1][:, 0] if y is None else y)
+    elif isinstance(fit, AdditiveFit):
+        table = {e.term: np.resize(e.levels or e.grid, 3) for e in fit.effects}  # type: ignore[arg-type]
+        answers = [fit.predict(table), fit.quantile(table, 0.5), *fit.band(table)]
+        posterior = fit.posterior(table, answers[1][:, 0] if y is None else y)
     else:
         answers = [np.tile(fit.quantile(0.5), (3, 1))]
         posterior = fit.posterior(answers[0][:, 0] if y is None else y)

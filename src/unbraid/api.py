@@ -5,7 +5,7 @@ from typing import Any
 from unbraid.arrays import Column
 from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
-from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fits import AdditiveFit, MixtureFit, RegressionFit
 from unbraid.fitting.by_paper import paper_curves, paper_groups
 from unbraid.fitting.curves import estimate_curves
 from unbraid.fitting.frame import frames, screened
@@ -14,6 +14,7 @@ from unbraid.fitting.sample import prepare
 from unbraid.fitting.weights import independent
 from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, part_of, silent, ticker
+from unbraid.reporting.additive import additive_fields
 from unbraid.reporting.curves import curve_fields
 from unbraid.reporting.groups import group_fields
 
@@ -34,7 +35,7 @@ def fit_regression(
     trials: Column | None = None,
     progress: Progress = silent,
     **options: Any,
-) -> RegressionFit:
+) -> RegressionFit | AdditiveFit:
     """Find the curves behind unlabelled (x, y) rows.
 
     x may hold dates. `sample_weight` counts rows, rows with the same `group` share a curve, and
@@ -59,8 +60,10 @@ def fit_regression(
         )
     else:
         estimate = paper_curves(rows, frame, chosen, fitting)
+    if not frame.is_ordered:
+        return AdditiveFit(**additive_fields(estimate, sample, frame, chosen), y_name=_name(y, "y"))
     fields = curve_fields(estimate, sample, frame, chosen, resampling)
-    return RegressionFit(**fields, x_name=_name(x, "x"), y_name=_name(y, "y"))
+    return RegressionFit(**fields, x_name=frame.axis.name, y_name=_name(y, "y"))
 
 
 def fit_mixture(

@@ -1,7 +1,9 @@
 """Array types, and the reading of whatever callers pass as a column."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,44 @@ def read_column(values: Column, field: str) -> tuple[Array, bool]:
         message = f"{field} holds {array.dtype} values."
         raise InputError("not_numeric", message, "Convert them to plain numbers.", field=field)
     return array.astype(np.float64, copy=False), False
+
+
+def named_columns(values: Column, field: str) -> dict[str, Column]:
+    """Of a dict, a data frame, a 2-D array or one column. Those without names are numbered."""
+    if isinstance(values, Mapping):
+        return {str(name): column for name, column in values.items()}
+    if names := list(getattr(values, "column_names", getattr(values, "columns", ()))):
+        if len(set(map(str, names))) < len(names):
+            message = f"Two columns of {field} have the same name."
+            raise InputError("duplicate_column", message, "Rename one.", field=field)
+        return {str(name): values[name] for name in names}
+    is_nested = (
+        isinstance(values, list | tuple)
+        and len({np.size(row) for row in values[:100]}) == 1
+        and np.ndim(values[0])
+    )
+    table = np.array(values, dtype=object) if is_nested else values
+    if getattr(table, "ndim", 1) == 2 and table.shape[1] != 1:
+        return {f"{field}{j}": column for j, column in enumerate(np.asarray(table).T)}
+    name = getattr(values, "name", None)
+    return {name if isinstance(name, str) and name else field: values}
+
+
+def has_names(values: Column) -> bool:
+    return isinstance(values, Mapping) or hasattr(values, "columns")
+
+
+def is_category(values: Column, field: str) -> bool:
+    """Whether a column holds booleans, a categorical, or text that is mostly no number or date."""
+    kind = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    if kind.startswith(("cat", "enum", "dictionary", "bool")):
+        return True
+    array = _one_dimensional(values, field)
+    if array.dtype.kind not in "OUS":
+        return array.dtype.kind == "b"
+    cells = list(islice((cell for cell in array if not _is_blank(cell)), 200))
+    plain = [not isinstance(c, bool) and (_parses(float, c) or _parses(_to_date, c)) for c in cells]
+    return sum(plain) < len(cells) / 2
 
 
 def read_numbers(values: Column, field: str) -> Array:

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from unbraid.arrays import Column
 from unbraid.errors import InputError
-from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results import AdditiveResult, MixtureResult, RegressionResult, Result
 from unbraid.results.result import RowExtras
 
 if TYPE_CHECKING:
@@ -64,14 +64,19 @@ class RegressionFit(_Shown, RegressionResult):
     probability local_weights[k](x)."""
 
 
+class AdditiveFit(_Shown, AdditiveResult):
+    """Surfaces over several covariates, each a sum of their effects."""
+
+
 class MixtureFit(_Shown, MixtureResult):
     """Groups in one column: p(y) = Σ weights[k] components[k](y)."""
 
 
-AnyFit = Annotated[RegressionFit | MixtureFit, Field(discriminator="model")]
+Fit = RegressionFit | AdditiveFit | MixtureFit
+AnyFit = Annotated[Fit, Field(discriminator="model")]
 
 
-def from_json(text: str | bytes) -> RegressionFit | MixtureFit:
+def from_json(text: str | bytes) -> Fit:
     """The fit that `to_json` wrote, in this release or an earlier one, or a job's `result`."""
     try:
         return _adapter().validate_json(text)
@@ -85,11 +90,11 @@ def from_json(text: str | bytes) -> RegressionFit | MixtureFit:
     raise InputError("not_a_fit", message, "Use the JSON that unbraid wrote.")
 
 
-def load(path: str | Path) -> RegressionFit | MixtureFit:
+def load(path: str | Path) -> Fit:
     """The fit that `save` wrote."""
     return from_json(Path(path).read_bytes())
 
 
 @cache
-def _adapter() -> TypeAdapter[RegressionFit | MixtureFit]:
+def _adapter() -> TypeAdapter[Fit]:
     return TypeAdapter(AnyFit)

@@ -8,12 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from unbraid.errors import InputError
 
 MAX_COMPONENTS = 12
+MAX_COVARIATES = 50
 MAX_GRID_SIZE = 2001
 MAX_BOOTSTRAP = 1000
 
 Method = Literal["likelihood", "minimum_distance"]
 Noise = Literal["auto", "shared", "separate"]
 Switch = bool | Literal["auto"]
+Names = Annotated[list[str], Field(max_length=MAX_COVARIATES)] | None
 Positive = Annotated[float, Field(gt=0)]
 
 PAPER_ONLY = ("bandwidth", "x_bandwidth", "x0", "delta", "threshold", "bounds")
@@ -116,6 +118,14 @@ class RegressionOptions(FitOptions):
     """Whether the share of rows on each curve changes with x."""
     varying_spread: Switch = "auto"
     """Whether the noise widens and narrows with x."""
+    linear: Names = None
+    """Covariates whose effect is a straight line."""
+    shared: Names = None
+    """Covariates whose effect is the same on every curve."""
+    categorical: Names = None
+    """Covariates that are categories, although they hold numbers."""
+    weights_on: Names = None
+    """The covariates on which the share of rows on each curve depends."""
     x0: float | str | None = None
     """`minimum_distance` only: the point of separation; an ISO 8601 date if x holds dates."""
     x_bandwidth: Positive | None = None
@@ -123,8 +133,12 @@ class RegressionOptions(FitOptions):
 
     @model_validator(mode="after")
     def _check_variation(self) -> Self:
-        for name in ("varying_weights", "varying_spread"):
-            if self.method == "minimum_distance" and getattr(self, name) is True:
+        for name in ("varying_weights", "varying_spread", "linear", "shared", "weights_on"):
+            if self.method == "minimum_distance" and getattr(self, name) not in (
+                "auto",
+                False,
+                None,
+            ):
                 message = f"The method 'minimum_distance' cannot fit {name}."
                 raise InputError("invalid_option", message, "Use 'likelihood'.", field=name)
         return self

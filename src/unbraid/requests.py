@@ -14,7 +14,7 @@ from unbraid.api import fit_mixture, fit_regression
 from unbraid.arrays import require_same_length
 from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
-from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fits import Fit, MixtureFit, RegressionFit
 from unbraid.fitting.sample import prepare
 from unbraid.options import JobLabels, MixtureOptions, RegressionOptions
 from unbraid.progress import Progress, silent
@@ -124,7 +124,7 @@ class PredictRequest(RowOptions, DataRequest):
     y: Data | None = None
     """The values to assign to components. Curves can be evaluated without it."""
 
-    def completed(self, fit: RegressionFit | MixtureFit, available: Sequence[str]) -> Self:
+    def completed(self, fit: Fit, available: Sequence[str]) -> Self:
         """With the fit's own column names in place of those left out."""
         names = {}
         if isinstance(fit, RegressionFit) and self.x is None:
@@ -159,19 +159,18 @@ def check(request: RegressionRequest | MixtureRequest, table: pa.Table) -> None:
 
 def run(
     request: RegressionRequest | MixtureRequest, table: pa.Table, progress: Progress = silent
-) -> RegressionFit | MixtureFit:
+) -> Fit:
     options = request.model_dump(exclude={"model", "dataset", *JobLabels.model_fields, *ROLES})
     fit_model = fit_regression if isinstance(request, RegressionRequest) else fit_mixture
-    with _arrays(request, table) as arrays:
-        fit: RegressionFit | MixtureFit = fit_model(**arrays, **options, progress=progress)
     names = request.columns(table.column_names)
+    with _arrays(request, table) as arrays:
+        arrays |= {"x": {names["x"]: arrays["x"]}} if "x" in arrays else {}
+        fit: Fit = fit_model(**arrays, **options, progress=progress)
     fit = fit.model_copy(update={f"{role}_name": names[role] for role in _NAMED if role in names})
     return with_notes(fit, request, table)
 
 
-def with_notes(
-    fit: RegressionFit | MixtureFit, request: DataRequest, table: pa.Table
-) -> RegressionFit | MixtureFit:
+def with_notes(fit: Fit, request: DataRequest, table: pa.Table) -> Fit:
     """The fit, with what was guessed or left out in reading its columns among its warnings."""
     notes = about(table, request.columns(table.column_names).values())["notes"]
     added = [FitWarning(code=READING_NOTE, message=note) for note in notes]
@@ -180,7 +179,7 @@ def with_notes(
 
 
 def predict(
-    fit: RegressionFit | MixtureFit,
+    fit: Fit,
     request: PredictRequest,
     table: pa.Table,
     own: pa.RecordBatchReader | None = None,

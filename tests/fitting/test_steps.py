@@ -8,10 +8,10 @@ from benchmarks.models import CURVES
 from scipy import optimize, stats
 
 from unbraid.fitting.binning import MOST_ROWS, thinned
-from unbraid.fitting.curves import problem_of
 from unbraid.fitting.em import begin, climb
 from unbraid.fitting.frame import frames
 from unbraid.fitting.moves.swaps import untangled
+from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.shapes import Histogram, ShapeFit, grown, single
 from unbraid.fitting.solve import Prior, Quadratic, solve
@@ -20,7 +20,7 @@ from unbraid.fitting.valleys import valleys
 from unbraid.model.families import Continuous
 from unbraid.model.scale import Scale
 from unbraid.model.shape import Atoms
-from unbraid.model.terms import Line, Spline, columns
+from unbraid.model.terms import Level, Line, Spline, columns
 from unbraid.options import RegressionOptions
 
 PLAIN = Continuous(Scale(), 0, 1, (-5, 5))
@@ -33,7 +33,7 @@ def histogram(values):
 
 @pytest.mark.parametrize("curve", [np.sin, np.abs, np.negative])
 def test_the_evidence_is_the_gaussian_marginal_likelihood_at_its_best_prior(curve):
-    x, terms = np.linspace(0, 1, 80), (Line(2, 4), Spline.on(np.linspace(0, 1, 13)))
+    x, terms = np.linspace(0, 1, 80), (Level(0, 2), Line(0, 4), Spline.on(np.linspace(0, 1, 13)))
     y, basis = curve(6 * x - 3) + np.random.default_rng(0).normal(0, 0.1, 80), columns(terms, x)
     quadratic = Quadratic((basis @ basis.T)[None] / 0.01, (basis @ y)[None] / 0.01)
     prior = Prior.straight(terms, 1).tuned(quadratic, (2, 3, 4), corners=True)
@@ -47,7 +47,7 @@ def test_the_evidence_is_the_gaussian_marginal_likelihood_at_its_best_prior(curv
     (root,) = prior.root
     assert solve(quadratic, prior).evidence[0] + prior.cost.sum() == pytest.approx(slow(root))
     for factor in (0.5, 2):
-        assert slow(root * np.r_[1, 1, [factor] * 13, 1, 1]) <= slow(root)
+        assert slow(root * np.r_[1, 1, [factor] * 13, 1, 1, 1]) <= slow(root)
     assert (root[2:, :-1].any(), root[:, -1].any()) == (curve is np.sin, curve is np.abs)
 
 

@@ -87,7 +87,7 @@ def test_a_predictor_is_a_cubic_spline_that_goes_on_straight():
 
 def test_a_subjects_likelihood_integrates_its_level_out():
     noises = Shape.gaussian(0.3, 0, position=0), Shape.gaussian(0.5, 0, position=1)
-    model = Model(PLAIN, np.array([0.6, 0.4]), noises, 1e-12, subject_sd=0.7)
+    model = Model(PLAIN, np.array([0.6, 0.4]), noises, 1e-12, subject_root=np.array([[0.7]]))
     y = np.array([0.2, 0.9, 0.5])
     posterior = model.posterior(replace(PLAIN.read(y, np.ones(3)), subject=np.zeros(3, dtype=int)))
 

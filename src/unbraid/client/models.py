@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from unbraid.client.operations import Data, path_of, tidy_up, upload
 from unbraid.client.transfer import Body, Connection, Flow
 from unbraid.errors import InputError
-from unbraid.fits import MixtureFit, RegressionFit, from_json
+from unbraid.fits import Fit, from_json
 from unbraid.tables.options import ReadOptions
 from unbraid.wire import Dataset, Job, Model, ModelPage, RowPage
 
@@ -18,7 +18,7 @@ from unbraid.wire import Dataset, Job, Model, ModelPage, RowPage
 def put_model(
     api: Connection,
     name: str,
-    fit: RegressionFit | MixtureFit | str | PathLike[str] | None = None,
+    fit: Fit | str | PathLike[str] | None = None,
     *,
     job: Job | str | None = None,
 ) -> Flow[Model]:
@@ -40,10 +40,10 @@ def list_models(api: Connection, *, limit: int = 50, cursor: str | None = None) 
     return api.fetch(ModelPage, "GET", "/v1/models", params={"limit": limit, "cursor": cursor})
 
 
-def load_model(api: Connection, name: str) -> Flow[RegressionFit | MixtureFit]:
+def load_model(api: Connection, name: str) -> Flow[Fit]:
     """The model's fit, to use without the server."""
     response = yield from api.send(api.request("GET", f"{path_of('models', name)}/result"))
-    fit: RegressionFit | MixtureFit = yield partial(from_json, response.content)
+    fit: Fit = yield partial(from_json, response.content)
     return fit
 
 

@@ -20,7 +20,7 @@ from unbraid.client.errors import (
 )
 from unbraid.client.transfer import Body, Connection, Flow
 from unbraid.errors import InputError, UnbraidError
-from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fits import Fit, MixtureFit, RegressionFit
 from unbraid.options import FitOptions, JobLabels, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, silent
 from unbraid.tables.options import ROLES, ReadOptions
@@ -92,7 +92,7 @@ def submit(api: Connection, /, *, y: Column, data: Data | None = None, **options
 
 def wait(
     api: Connection, job: Job | str, *, progress: Progress = silent, timeout: float | None = None
-) -> Flow[RegressionFit | MixtureFit]:
+) -> Flow[Fit]:
     """The job's fit, once it has ended. Raises `JobError` if it failed or was canceled."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     state = job if isinstance(job, Job) else (yield from get_job(api, job))
@@ -212,7 +212,7 @@ def _stage(api: Connection, data: Data | None, given: dict[str, Any]) -> Flow[di
 
 def _fit(
     api: Connection, data: Data, given: dict[str, Any], progress: Progress, timeout: float | None
-) -> Flow[RegressionFit | MixtureFit]:
+) -> Flow[Fit]:
     """Upload, submit and wait. Rows uploaded for this fit alone are deleted when it ends."""
     progress("uploading", 0.0)
     body = yield from _stage(api, data, given)

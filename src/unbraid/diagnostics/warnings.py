@@ -61,6 +61,14 @@ def fewer_components(given: int, supported: int) -> FitWarning:
     )
 
 
+def few_subjects(subjects: int) -> FitWarning:
+    return FitWarning(
+        code="few_subjects",
+        message=f"With only {subjects} subjects, a component is hard to tell from a few subjects "
+        "who happen to be alike. Treat the number of components and their shares with care.",
+    )
+
+
 def not_converged() -> FitWarning:
     return FitWarning(
         code="not_converged",

@@ -54,7 +54,7 @@ def distinct(sample: Sample) -> Sample:
     """Each distinct row once, with its count, in ascending order of x and then of y."""
     keys = [
         key
-        for key in (sample.group, sample.label, sample.sizes, sample.y, sample.x)
+        for key in (sample.group, sample.label, sample.sizes, sample.y, *sample.columns)
         if key is not None
     ]
     order = np.lexsort(keys)

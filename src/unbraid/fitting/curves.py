@@ -15,23 +15,20 @@ from unbraid.fitting.frame import Frame
 from unbraid.fitting.moves.counts import from_far_rows
 from unbraid.fitting.moves.parts import with_wanted_parts
 from unbraid.fitting.moves.swaps import untangled
+from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.search import grown_from, moved, search, sketch, widened, with_basis
 from unbraid.fitting.starts.curves import main_start
-from unbraid.fitting.state import Part, Problem, State
+from unbraid.fitting.state import Problem, State
 from unbraid.model.data import Data
 from unbraid.model.families import Continuous
 from unbraid.model.model import Model
 from unbraid.model.shape import LOG_ROOT_TAU
-from unbraid.model.terms import Line, Spline
 from unbraid.options import RegressionOptions
 
 _SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000
 _FRAME_ROWS = 1000  # On which frames are compared.
-_ROWS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS = 6, 8, 28  # Of a curve's basis in the search.
-_COARSE_KNOTS = 16  # For weights and spread.
-_WEIGHT_LINE, _SPREAD_LINE = Line(level_sd=5, slope_sd=10), Line(level_sd=1, slope_sd=2)
-_ROWS_FOR_PARTS = 20  # Per curve, below which no optional part is tried.
+_ADDITIVE_KNOTS = 14  # For each of several covariates, once the search is over.
 _HOPE = 15.0  # A larger K within this of the best on a sample is judged again on all the rows.
 _CELL_HEIGHT, _FEWEST_STRIPS = 0.06, 200  # Cells as fine as this suit up to
 _CELL_ROWS = 300_000  # this many rows. Their bias must stay below the error, so they then shrink.
@@ -60,13 +57,15 @@ def estimate_curves(
             if frame.needs_cells(sample)
             else data
         )
-        knots = max(problem.curve_terms[-1].size, int(6 * np.log10(data.size) + 14))
-        whole = with_basis(replace(problem, data=data), knots)
-        state = _on_all_rows(state, whole)
+        knots = int(6 * np.log10(data.size) + 14) if frame.is_ordered else 0
+        state = _on_all_rows(state, with_basis(replace(state.problem, data=data), knots))
         if not count:
             state, scores = _counted_again(state, found, scores)
     if not count:
         state, scores = counting.with_parallel_curves(state, scores)
+    if not frame.is_ordered:
+        knots = _ADDITIVE_KNOTS + int(4 * np.log10(data.size / _SEARCH_ROWS + 1))
+        state = climb(moved(state, with_basis(state.problem, min(knots, int(data.size) // 50))), 1)
     if (wider := widened(state)) is not state:
         state = untangled(wider)
     state, rounds, residual = finished(state)
@@ -78,26 +77,6 @@ def estimate_curves(
 
     unparted = chosen.unparted[:1] if supported else []
     return Estimate(state, refit, rounds, residual, scores, supported, unparted), frame
-
-
-def problem_of(
-    frame: Frame, data: Data, options: RegressionOptions, tick: Callable[[], None]
-) -> Problem:
-    knots = int(np.clip(data.size // _ROWS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS))
-    fine, coarse = (Spline.on(spread_points(frame.x_quantiles, n)) for n in (knots, _COARSE_KNOTS))
-    noise = options.noise if options.noise == "auto" else options.noise == "separate"
-    switches = dict(
-        zip(Part, (noise, options.varying_weights, options.varying_spread), strict=True)
-    )
-    required = Part(sum(part.value for part, switch in switches.items() if switch is True))
-    optional = Part(sum(part.value for part, switch in switches.items() if switch == "auto"))
-    if data.events is not None:  # A count's spread already follows its mean.
-        required, optional = required & ~Part.SPREAD, optional & ~Part.SPREAD
-    if data.size < _ROWS_FOR_PARTS * (options.n_components or 2):
-        optional = Part.NONE
-    line = Line(level_sd=frame.y_reach, slope_sd=2 * frame.y_reach)
-    terms = (line, fine), (_WEIGHT_LINE, coarse), (_SPREAD_LINE, coarse)
-    return Problem(data, frame.family, frame.floor, tick, *terms, required, required | optional)
 
 
 def _best_frame(
@@ -152,8 +131,6 @@ def _guide(frame: Frame, state: State, size: float) -> Guide:
 
 def _on_all_rows(state: State, whole: Problem) -> State:
     """Carry the search's answer to all the rows, which may show what the sample could not."""
-    if state.problem.curve_terms[-1].size > whole.curve_terms[-1].size:
-        whole = replace(whole, curve_terms=state.problem.curve_terms)
     state = widened(climb(reshaped(climb(moved(state, whole), 1)), 1))
     return with_wanted_parts(untangled(state, hopeful=False))
 

@@ -40,14 +40,14 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
         residuals, freedom = data.y - means[:, None], np.ones(count)
     squares = (mass * residuals**2).sum(axis=1)
     sds = noise.pooled_sds(squares, mass.sum(axis=1), freedom, count if Part.NOISES in parts else 1)
-    subject_sd = 0.0
+    root = np.zeros((1, 1))
     if data.subject is not None and data.events is None:  # Half the variance, for a start.
         sds = sds / np.sqrt(2)
-        subject_sd = float(sds.mean())
+        root = sds.mean() * np.eye(1 + data.is_ordered)
     shapes, occam = noise.gaussians(problem, sds, means, mass.sum(axis=1))
     stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, _MOST_STRAYS))
     model = Model(problem.family, _shares(problem, membership), shapes, stray)
-    model = replace(model, subject_sd=subject_sd)
+    model = replace(model, subject_root=root)
     state = with_parts(_solved(State(problem, model, {}, occam), solutions), parts)
     for _ in range(_WEIGHT_STEPS if Part.WEIGHTS in parts else 0):
         solution = _weights(state, membership, state.model.local_weights(data), tune=False)

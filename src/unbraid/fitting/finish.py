@@ -1,5 +1,6 @@
 """The last steps: the prior that suits each curve, and a climb to the mode."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,8 @@ _SLIP = 5.0  # A fall in the score that binning the residuals does not explain.
 def finished(state: State) -> tuple[State, int, float]:
     """The state at the mode, the rounds that it took, and how far the last one moved."""
     if state.model.curves is not None:
-        state = _with_best_priors(reshaped(climb(_with_best_priors(state), 1, orders=())))
+        state = reshaped(climb(_with_best_priors(state, None), 1, orders=()))
+        state = _with_best_priors(state, state.problem.sharing if state.count > 1 else None)
     rounds, residual, highest = 0, np.inf, -np.inf
     while residual > _TOLERANCE and rounds < _MOST_ROUNDS:
         after = climb(state, 1, orders=())
@@ -28,10 +30,11 @@ def finished(state: State) -> tuple[State, int, float]:
     return state, rounds, residual
 
 
-def _with_best_priors(state: State) -> State:
+def _with_best_priors(state: State, sharing: Mapping[int, float] | None) -> State:
     """Each curve's prior by its evidence, now with the labels unknown."""
     own = state.solutions["curves"]
-    prior = own.prior.tuned(Information.of(state).of_each_curve(), _ORDERS, corners=True)
+    prior = own.prior.tuned(Information.of(state).of_each_curve(), _ORDERS, True, sharing)
+    prior = prior.with_loose_corners()
     return replace(state, solutions=state.solutions | {"curves": replace(own, prior=prior)})
 
 

@@ -10,7 +10,7 @@ from unbraid.fitting.recording import Reading, Ties, readings
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.weights import unstuck
-from unbraid.model.axis import Axis
+from unbraid.model.axis import Axis, standard
 from unbraid.model.data import Data, as_subjects
 from unbraid.model.families import Continuous, Family
 from unbraid.options import FitOptions
@@ -25,10 +25,10 @@ _PERCENTILES = np.linspace(0, 1, 101)
 
 @dataclass(frozen=True)
 class Frame:
-    axis: Axis
+    axes: tuple[Axis, ...]
     reading: Reading
     y_range: tuple[float, float]  # Without strays.
-    x_quantiles: Array  # In standard units.
+    x_quantiles: Array  # (201,) or (201, covariates), in standard units.
     y_reach: float  # How far from 0 a curve may well lie.
     floor: float  # The least σ.
 
@@ -36,14 +36,25 @@ class Frame:
     def family(self) -> Family:
         return self.reading.family
 
+    @property
+    def axis(self) -> Axis:
+        return self.axes[0]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.x_quantiles.ndim == 1
+
     def contains(self, sample: Sample) -> Mask:
-        assert sample.x is not None
-        inside = (self.axis.low <= sample.x) & (sample.x <= self.axis.high)
-        return inside & (self.y_range[0] <= sample.y) & (sample.y <= self.y_range[1])
+        inside = (self.y_range[0] <= sample.y) & (sample.y <= self.y_range[1])
+        for axis, column in zip(self.axes, sample.columns, strict=True):
+            inside &= (axis.low <= column) & (column <= axis.high)
+        return inside
 
     def data(self, sample: Sample, guide: Guide | None = None) -> Data:
         """Of rows within the frame: the distinct ones, or cells of them if they are many."""
         assert sample.x is not None
+        if not self.is_ordered:
+            return as_data(distinct(sample), self.family, self.axes)
         if self.needs_cells(sample):
             cells = cell_means(sample, self._standard, guide or self._level_guide())
             assert cells.x is not None
@@ -53,11 +64,11 @@ class Frame:
             rows = distinct(replace(sample, x=self.axis.original(rounded)))
         else:
             rows = distinct(sample)
-        return as_data(unstuck(rows), self.family, self.axis)
+        return as_data(unstuck(rows), self.family, self.axes)
 
     def needs_cells(self, sample: Sample) -> bool:
         is_exact = isinstance(self.family, Continuous) and self.family.is_exact
-        return len(sample.y) > MOST_ROWS and sample.group is None and is_exact
+        return len(sample.y) > MOST_ROWS and sample.group is None and is_exact and self.is_ordered
 
     @property
     def height(self) -> float:
@@ -74,13 +85,7 @@ class Frame:
 
 def frames(sample: Sample, options: FitOptions) -> list[Frame]:
     """One for each reading of y and scale of x, the plainest first. All hold the same rows."""
-    assert sample.x is not None
-    x = Screened.of(sample.x, sample.counts).without_strays(_FAR_X_SHARE)
-    x_quantiles, axes = x.quantile(np.linspace(0, 1, 201)), [Axis(x.low, x.high, sample.x_is_time)]
-    is_crowded = axes[0].standard(x.quantile(0.5)) < _CROWDED
-    if x.low > 0 and is_crowded and not sample.x_is_time and options.method == "likelihood":
-        axes.append(replace(axes[0], is_log=True))
-    del x  # A sorted copy of the column.
+    x_quantiles, choices = _axes(sample, options)
     y, found = screened(sample, options), []
     for reading in readings(sample, y, Ties.of(y), options):
         family = reading.family
@@ -90,9 +95,30 @@ def frames(sample: Sample, options: FitOptions) -> list[Frame]:
             floor = max(floor, _POINT_WIDTH)
         reach = max(1.5, *np.abs(links[[1, -2]])) if isinstance(family, Continuous) else 3.0
         found += [
-            Frame(a, reading, (y.low, y.high), a.standard(x_quantiles), reach, floor) for a in axes
+            Frame(axes, reading, (y.low, y.high), standard(axes, x_quantiles), reach, floor)
+            for axes in choices
         ]
     return found
+
+
+def _axes(sample: Sample, options: FitOptions) -> tuple[Array, list[tuple[Axis, ...]]]:
+    """The quantiles of x, and the axes that may suit it."""
+    assert sample.x is not None
+    axes, quantiles = [], []
+    for axis, values in zip(sample.axes, sample.columns, strict=True):
+        column = Screened.of(values, sample.counts)
+        if sample.x.ndim == 1:  # Among several covariates, a rare far value may be a flag.
+            column = column.without_strays(_FAR_X_SHARE)
+        axes.append(replace(axis, low=column.low, high=column.high))
+        quantiles.append(column.quantile(np.linspace(0, 1, 201)))
+    if sample.x.ndim > 1:
+        return np.column_stack(quantiles), [tuple(axes)]
+    (axis,), choices = axes, [tuple(axes)]
+    is_free = options.method == "likelihood" and not getattr(options, "linear", None)
+    is_crowded = np.median(axis.standard(quantiles[0])) < _CROWDED
+    if is_free and is_crowded and axis.low > 0 and not axis.is_time:
+        choices.append((replace(axis, is_log=True),))
+    return quantiles[0], choices
 
 
 def screened(sample: Sample, options: FitOptions) -> Screened:
@@ -108,11 +134,11 @@ def least_sigma(reading: Reading, options: FitOptions) -> float:
     )
 
 
-def as_data(sample: Sample, family: Family, axis: Axis | None = None) -> Data:
+def as_data(sample: Sample, family: Family, axes: tuple[Axis, ...] = ()) -> Data:
     counts = np.ones(len(sample.y)) if sample.counts is None else sample.counts
     return replace(
         family.read(sample.y, counts, sample.sizes),
-        x=None if axis is None or sample.x is None else axis.standard(sample.x),
+        x=None if sample.x is None else standard(axes, sample.x),
         label=sample.label,
         subject=None if sample.group is None else as_subjects(sample.group),
     )

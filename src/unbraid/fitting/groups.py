@@ -74,7 +74,7 @@ def estimate_groups(
     chosen = found.by_count[count or found.best_count]
     fit = chosen.fit.climbed()
     problem = Problem(fit.histogram.cells, fit.histogram.family, fit.shape.floor, tick)
-    state = State(problem, chosen.model(fit))
+    state = State(problem, chosen.model(fit), noise_occam=fit.occam)
     scores = {k: option.score - chosen.score for k, option in found.ranked}
     if not count:
         return Estimate(state, chosen.refit, 1, fit.residual, scores)

@@ -70,7 +70,7 @@ class Information:
     @cached_property
     def prior_root(self) -> Array:
         state, model = self.state, self.state.model
-        roots = {name: list(solution.prior.root) for name, solution in state.solutions.items()}
+        roots = {name: [solution.prior.joint_root] for name, solution in state.solutions.items()}
         constant = [_LOG_MASS_SD * np.eye(model.count)]
         noises = []
         for shape in model.noises:
@@ -133,15 +133,12 @@ def _of_component(
     column = np.minimum(np.arange(len(slot)), len(matrix) - 1)
     moments, scaled = (table * mass) @ table.T / (mass.sum() + 1e-9), matrix * np.sqrt(mass)
     expected = (scaled @ scaled.T)[np.ix_(column, column)] * moments[np.ix_(slot, slot)]
-    if (subjects := posterior.subjects) is not None and model.subject_sd:
-        # Each subject's level is integrated out, which leaves a Schur complement.
+    if (subjects := posterior.subjects) is not None and model.subject_root.any():
         level = scale * posterior.spread[k % len(posterior.spread)]
-        shared = data.by_subject(matrix * (mass * level))[column] * moments[slot, :1]
-        precision = moments[0, 0] * data.by_subject(mass * level**2)
-        precision += (
-            subjects.probabilities[k] * data.by_subject(sure * data.draws) / model.subject_sd**2
-        )
-        expected -= shared / (precision + 1e-300) @ shared.T
+        shared = subjects.sums(matrix * (mass * level))[column] * moments[slot, :1, None]
+        prior = subjects.probabilities[k] ** 2 * data.by_subject(sure * data.draws)
+        explained = subjects.explained(shared, moments[0, 0] * mass * level**2, prior)
+        expected -= explained @ explained.T
     places = np.r_[(*(part[2] for part in parts), layout.noises[noise])]
 
     def means(others: Array) -> Array:

@@ -26,15 +26,21 @@ def refitted(state: State, afresh: bool = False) -> tuple[Model, float]:
     if "curves" in state.solutions:
         freedom = freedom + state.solutions["curves"].freedom
     levels = np.zeros(model.count)
-    if (subjects := posterior.subjects) is not None and model.subject_sd:
-        # MacKay's update: v = Σ u² / Σ d, where d is the freedom that a level takes.
-        shares = subjects.probabilities
-        taken = (shares * (1 - 1 / subjects.growth)).sum(axis=1)
-        if model.curves is None:  # EM is slow to move their common part into the density.
-            levels = (shares * subjects.means).sum(axis=1) / (shares.sum(axis=1) + 1e-9)
-        squares = np.vdot(shares, (subjects.means - levels[:, None]) ** 2)
-        sd = np.sqrt(squares / max(taken.sum() - model.count, taken.sum() / 2, 1e-12))
-        model, freedom = replace(model, subject_sd=max(float(sd), problem.floor)), freedom + taken
+    if (subjects := posterior.subjects) is not None and model.subject_root.any():
+        shares, means = subjects.probabilities, subjects.means
+        if model.curves is None:  # EM is slow to move the levels' common part into the density.
+            common = np.einsum("ku,kue->ke", shares, means) / (shares.sum(axis=1)[:, None] + 1e-9)
+            levels, means = common @ model.subject_root[0], means - common[:, None]
+        identity = np.eye(means.shape[2])
+        taken = (shares[:, :, None, None] * (identity - subjects.covariances)).sum(axis=1)
+        freedom = freedom + taken.trace(axis1=1, axis2=2)
+        # MacKay's update: a a should sum to D, the freedom that it takes, less the curves' own.
+        spare = taken.sum(axis=0) * max(1 - model.count / len(shares.T), 0.5) + 1e-12 * identity
+        whitening, squares = _power(spare, -0.5), np.einsum("ku,kue,kuf->ef", shares, means, means)
+        root = model.subject_root @ _power(whitening @ squares @ whitening, 0.5)
+        model = replace(
+            model, subject_root=_power(root @ root.T + problem.floor**2 * identity, 0.5)
+        )
     is_plain = problem.data.events is None and all(shape.is_gaussian for shape in model.noises)
     if is_plain and model.curves is not None and not afresh:
         # EM for a scale: σ² ← σ² (1 + mean ∂ log q / ∂ log σ).
@@ -93,3 +99,8 @@ def rough_sd(problem: Problem, membership: Array) -> float:
     steps = np.abs(np.diff(y[order[membership.max(axis=0)[order] > 0.5 / len(membership)]]))
     # A median step is 0.95 σ. Exact repeats would make it 0, so a share of the mean is added.
     return max(float(np.median(steps) + np.mean(steps) / 10) if len(steps) else 1.0, problem.floor)
+
+
+def _power(matrix: Array, exponent: float) -> Array:
+    spectrum, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.maximum(spectrum, 1e-300) ** exponent @ vectors.T)

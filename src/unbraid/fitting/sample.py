@@ -8,9 +8,11 @@ import numpy as np
 from unbraid import arrays
 from unbraid.arrays import Array, Column, Indices, Mask
 from unbraid.errors import InputError
+from unbraid.fitting.covariates import check_covariates, read_x
+from unbraid.model.axis import Axis
 from unbraid.model.families import Binomial, Count
 from unbraid.model.scale import Scale
-from unbraid.options import MAX_COMPONENTS, FitOptions
+from unbraid.options import MAX_COMPONENTS, FitOptions, RegressionOptions
 
 ROWS_PER_COMPONENT = 5
 MAX_TOTAL_WEIGHT = 1e12
@@ -24,14 +26,14 @@ class Sample:
     """Complete rows. The arrays may be the caller's own: never write to them."""
 
     y: Array
-    x: Array | None = None  # Seconds since 1970 if `x_is_time`.
+    x: Array | None = None  # (n,) or (n, covariates); dates as seconds since 1970.
     counts: Array | None = None  # None: every row counts once.
     exposure: Array | None = None
     trials: Array | None = None
     group: Indices | None = None  # -1: in no group.
     label: Indices | None = None  # An index into `label_names`; -1: unknown.
     label_names: list[str] = field(default_factory=list)
-    x_is_time: bool = False
+    axes: tuple[Axis, ...] = (Axis(0, 1),)  # The kind of each covariate, but not yet its range.
     design_effect: float = 1.0  # By which the counts were divided.
     dropped: int = 0  # Rows that had a missing value.
 
@@ -43,6 +45,11 @@ class Sample:
     def sizes(self) -> Array | None:
         return self.exposure if self.trials is None else self.trials
 
+    @property
+    def columns(self) -> list[Array]:
+        """Of x."""
+        return [] if self.x is None else list(self.x.reshape(len(self.y), -1).T)
+
     def family(self, options: FitOptions) -> str:
         """As given, or as implied by the other arguments."""
         if self.sizes is not None:
@@ -53,16 +60,12 @@ class Sample:
         """About `most` rows, picked by their values, so that their order leaves no trace."""
         if len(self.y) <= 2 * most:
             return self
-        key = self.y if self.x is None else self.x
-        bits = (
-            np.ascontiguousarray(key).view(np.uint64) * _SCRAMBLE
-            if self.group is None
-            else self.group.astype(np.uint64)
-        )
-        if self.group is None:
-            bits ^= np.ascontiguousarray(self.y).view(np.uint64)
-        bits = (bits ^ (bits >> np.uint64(32))) * _SCRAMBLE
-        few = self.select(bits < np.uint64(2.0**64 * most / len(key)))
+        keys = [*self.columns, self.y] if self.group is None else [self.group + 0.0]
+        bits = np.zeros(len(self.y), dtype=np.uint64)
+        for key in keys:
+            bits ^= np.ascontiguousarray(key).view(np.uint64)
+            bits = (bits ^ (bits >> np.uint64(32))) * _SCRAMBLE
+        few = self.select(bits < np.uint64(2.0**64 * most / len(bits)))
         return few if len(np.unique(few.y)) > 1 and len(few.y) > most / 4 else self
 
     def select(self, rows: Mask | Indices | slice) -> Self:
@@ -82,7 +85,7 @@ def prepare(
     trials: Column | None = None,
 ) -> Sample:
     """Read and check the columns. Raises `InputError` for anything that a fit would refuse."""
-    xs, x_is_time = (None, False) if x is None else arrays.read_column(x, "x")
+    xs, axes = read_x(x, options) if isinstance(options, RegressionOptions) else (None, ())
     ys = arrays.read_numbers(y, "y")
     given = {"sample_weight": sample_weight, "exposure": exposure, "trials": trials}
     numbers = {k: arrays.read_numbers(v, k) for k, v in given.items() if v is not None}
@@ -91,13 +94,14 @@ def prepare(
     arrays.require_same_length(y=ys, x=xs, **numbers, group=groups, label=labels)
 
     missing = np.zeros(len(ys), dtype=bool)
-    for name, values in (("x", xs), ("y", ys), *numbers.items()):
-        if values is not None:
-            arrays.require_finite(values, name)
-            missing |= np.isnan(values)
+    if xs is not None:
+        missing |= np.isnan(xs).reshape(len(xs), len(axes)).any(axis=1)
+    for name, values in (("y", ys), *numbers.items()):
+        arrays.require_finite(values, name)
+        missing |= np.isnan(values)
     counts = numbers.pop("sample_weight", None)
     sample = Sample(ys, xs, counts, **numbers, group=groups, label=labels if names else None)  # type: ignore[arg-type]
-    sample = replace(sample, label_names=names, x_is_time=x_is_time, dropped=int(missing.sum()))
+    sample = replace(sample, label_names=names, axes=axes, dropped=int(missing.sum()))
     _check_family(sample, options)
     if counts is not None:
         _check_counts(counts)
@@ -107,6 +111,8 @@ def prepare(
     _check_knowledge(sample, options)
     _check_size(sample, options.n_components or max(len(names), 1))
     _check_widths(sample, options)
+    if sample.x is not None and sample.x.ndim > 1 and isinstance(options, RegressionOptions):
+        check_covariates(sample.x, axes, max(sample.size, len(sample.y)), options)
     return sample
 
 
@@ -186,7 +192,7 @@ def _check_size(sample: Sample, count: int) -> None:
         )
         remedy = "Give more rows" + (", or lower n_components." if count > 1 else ".")
         raise InputError("too_few_rows", message, remedy, field="y")
-    for name, values in (("x", sample.x), ("y", sample.y)):
+    for name, values in (("x", sample.x if len(sample.axes) == 1 else None), ("y", sample.y)):
         width = 1.0 if values is None else np.ptp(values)
         if 0 < width < _NARROWEST:
             message = f"{name} spans only {width:g}, too little to compute with."

@@ -38,16 +38,14 @@ def curve_quadratic(posterior: Posterior, curves: Predictor) -> Quadratic:
     columns = design(curves.terms, posterior.data)
     information, pull = curve_rows(posterior)
     grams, gradient = gram(columns, information), pull @ columns.T
-    if (subjects := posterior.subjects) is not None and posterior.model.subject_sd:
-        # Each subject's level is integrated out, which leaves a Schur complement.
-        data, spread = posterior.data, posterior.spread
-        precision = subjects.probabilities / posterior.model.subject_sd**2
-        pulls = data.by_subject(pull * spread) - precision * subjects.means
-        precision += data.by_subject(information * spread**2)
+    if (subjects := posterior.subjects) is not None and posterior.model.subject_root.any():
+        spread, shares = posterior.spread, subjects.probabilities
+        pulls = subjects.sums(pull * spread) - shares[:, :, None] * subjects.means
         for k, weights in enumerate(information * spread):
-            shared = data.by_subject(columns * weights)
-            grams[k] -= shared / precision[k] @ shared.T
-            gradient[k] -= shared @ (pulls[k] / precision[k])
+            shared = np.vstack([subjects.sums(columns * weights), pulls[k : k + 1]])
+            explained = subjects.explained(shared, weights * spread[k % len(spread)], shares[k])
+            grams[k] -= explained[:-1] @ explained[:-1].T
+            gradient[k] -= explained[:-1] @ explained[-1]
     return Quadratic.around(curves.coefficients, grams, gradient)
 
 

@@ -15,7 +15,7 @@ from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.starts.curves import heeding_labels, main_start, other_starts
 from unbraid.fitting.state import Part, Problem, State, best
 from unbraid.model.model import Posterior
-from unbraid.model.terms import Predictor, Spline
+from unbraid.model.terms import Spline, Term
 
 _LARGEST_BASIS = 160
 _FULL, _GROWTH = 0.7, 1.6  # A basis grows by this factor once a curve uses this share of it.
@@ -51,7 +51,7 @@ def search(
 
 def mended(state: State) -> State:
     """Bridges and swaps, until none pays."""
-    for turn in range(3 * state.count):
+    for turn in range(3 * state.count * state.problem.data.is_ordered):
         better = next((trial for trial in bridged(state) if trial.score > state.score + 1), None)
         if better is None and turn:
             break
@@ -115,7 +115,10 @@ def purity(posterior: Posterior) -> Array:
 
 def widened(state: State) -> State:
     """`state` on a basis large enough that its smoothness, not its size, limits the curves."""
-    while (size := state.problem.curve_terms[-1].size) < _LARGEST_BASIS:
+    while (
+        state.problem.data.is_ordered
+        and 1 < (size := state.problem.curve_terms[-1].size) < _LARGEST_BASIS
+    ):
         if state.solutions["curves"].freedom.max() < _FULL * size:
             break
         larger = with_basis(state.problem, min(int(_GROWTH * size), _LARGEST_BASIS))
@@ -126,11 +129,16 @@ def widened(state: State) -> State:
 
 
 def with_basis(problem: Problem, size: int) -> Problem:
-    line, spline = problem.curve_terms
-    assert isinstance(spline, Spline)
-    knots = spline.knots[3:-3]
-    points = np.interp(np.linspace(0, 1, size), np.linspace(0, 1, len(knots)), knots)
-    return replace(problem, curve_terms=(line, Spline.on(points)))
+    """With at least `size` knots for each spline."""
+
+    def finer(term: Term) -> Term:
+        if not isinstance(term, Spline) or term.size >= size:
+            return term
+        knots = term.knots[3:-3]
+        points = np.interp(np.linspace(0, 1, size), np.linspace(0, 1, len(knots)), knots)
+        return Spline.on(points, term.column)
+
+    return replace(problem, curve_terms=tuple(map(finer, problem.curve_terms)))
 
 
 def moved(state: State, problem: Problem) -> State:
@@ -139,7 +147,7 @@ def moved(state: State, problem: Problem) -> State:
     if curves is None or curves.terms == problem.curve_terms:
         return replace(state, problem=problem)
     solutions = {name: s for name, s in state.solutions.items() if name != "curves"}
-    model = replace(state.model, curves=Predictor.like(curves, problem.curve_terms))
+    model = replace(state.model, curves=curves.on(problem.curve_terms))
     return replace(state, problem=problem, model=model, solutions=solutions)
 
 

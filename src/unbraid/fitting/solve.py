@@ -6,21 +6,24 @@ Near coefficients c the log likelihood is t·c − c·G·c / 2. Under the prior 
     Occam factor  a·a / 2 + log |I + RᵀGR| / 2,  which the log evidence takes from the likelihood
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv
 
-from unbraid.arrays import Array, Indices
-from unbraid.model.terms import Line, Spline, Terms, blocks
+from unbraid.arrays import Array, Indices, Mask
+from unbraid.model.terms import Level, Spline, Term, Terms, blocks
 
 # Trial values of τ² times the largest eigenvalue: a straight line, then steps of 30% in τ.
 _STRENGTHS = np.r_[0, np.exp(np.arange(-2, 29, 0.55))]
-_WIGGLE_ODDS = 1.0  # The log prior odds against any wiggles at all.
+_WIGGLE_ODDS = 1.0  # The log prior odds against a term that the data may leave out.
 _CORNER_ODDS = 2.0  # The same against a corner, wherever it may lie.
 _CORNER_SD = 4.0  # Of the change of slope at a corner, in standard units.
+_BESIDE = np.array([0.25, 0.25, 0.25])  # The share of that which a site beside it may take.
 _JITTER = 1e-13  # Relative to the diagonal: keeps a matrix definite despite rounding.
 
 
@@ -43,31 +46,66 @@ class Prior:
     terms: Terms
     root: Array  # R (m, p, p + terms): each term has a spare column, for a corner.
     cost: Array  # (terms, m) minus the log prior probability of the roots that were chosen.
+    shared: Mask  # (p + terms,) the columns of R along which all m functions move as one.
 
     @classmethod
     def straight(cls, terms: Terms, count: int) -> Self:
-        """With no wiggles yet."""
+        """Without the terms that the data are yet to choose."""
         size = blocks(terms)[-1].stop
         root = np.zeros((count, size, size + len(terms)))
         for term, block in zip(terms, blocks(terms), strict=True):
-            if isinstance(term, Line):
-                root[:, block, block] = term.root
-        return cls(terms, root, np.zeros((len(terms), count)))
+            if term.sd:
+                root[:, block, block] = term.sd * term.root(2)
+        return cls(terms, root, np.zeros((len(terms), count)), np.zeros(root.shape[2], dtype=bool))
 
-    def tuned(self, quadratic: Quadratic, orders: tuple[int, ...], corners: bool = False) -> Self:
-        """With each spline's order, τ and corner chosen in turn, given the other terms' priors."""
-        root, cost = self.root.copy(), self.cost.copy()
+    def tuned(
+        self,
+        quadratic: Quadratic,
+        orders: tuple[int, ...],
+        corners: bool = False,
+        sharing: Mapping[int, float] | None = None,
+    ) -> Self:
+        """With each term's order, τ and corner chosen in turn, given the other terms' priors.
+
+        `sharing` holds, for the covariates whose effect may be common to all m functions, the log
+        prior odds that it is.
+        """
+        root, cost, shared = self.root.copy(), self.cost.copy(), np.zeros_like(self.shared)
         for index, (term, block) in enumerate(zip(self.terms, blocks(self.terms), strict=True)):
-            if isinstance(term, Spline):
-                root[:, block] = 0
-                own = marginal(quadratic, root[:, :, root.any(axis=(0, 1))], block)
-                trials = [_best_root(own, term.root(order), corners) for order in orders]
-                evidence, roots, costs = map(np.array, zip(*trials, strict=True))
-                best = evidence.argmax(axis=0), np.arange(len(root))
-                root[:, block, block] = roots[best][:, :, :-1]
-                root[:, block, root.shape[1] + index] = roots[best][:, :, -1]
-                cost[index] = costs[best]
-        return replace(self, root=root, cost=cost)
+            odds = None if isinstance(term, Level) else (sharing or {}).get(term.column)
+            if term.sd and odds is None:
+                continue
+            root[:, block] = 0
+            own = marginal(quadratic, root[:, :, root.any(axis=(0, 1))], block)
+            evidence, roots, cost[index] = _best_of(term, own, orders, corners)
+            if odds is not None:
+                pooled = Quadratic(own.gram.sum(axis=0)[None], own.target.sum(axis=0)[None])
+                common = _best_of(term, pooled, orders, corners)
+                if common[0][0] + odds > evidence.sum():
+                    roots, cost[index] = common[1], common[2] / len(root)
+                    shared[block] = shared[root.shape[1] + index] = True
+            root[:, block, block] = roots[:, :, :-1]
+            root[:, block, root.shape[1] + index] = roots[:, :, -1]
+        return replace(self, root=root, cost=cost, shared=shared)
+
+    def with_loose_corners(self) -> Self:
+        """With room to bend beside each corner too, since its place and sharpness are not known."""
+        root = self.root.copy()
+        for index, block in enumerate(blocks(self.terms)):
+            for own in root[:, block]:
+                if (corner := own[:, root.shape[1] + index]).any():
+                    beside = np.diag(np.convolve(corner, _BESIDE, "same"))
+                    own[:, block] = np.transpose(
+                        np.linalg.qr(np.vstack([own[:, block].T, beside]), mode="r")
+                    )
+        return replace(self, root=root)
+
+    @cached_property
+    def joint_root(self) -> Array:
+        """(m · p, rank) of all the coefficients at once."""
+        own = block_diag(*self.root[:, :, ~self.shared])
+        root = np.hstack([own, np.vstack(list(self.root[:, :, self.shared]))])
+        return np.asarray(root[:, root.any(axis=0)])
 
 
 @dataclass(frozen=True)
@@ -77,6 +115,7 @@ class Solution:
     coefficients: Array  # (m, p)
     occam: Array  # (m,)
     evidence: Array  # (m,) under the quadratic.
+    root: Array  # R without its empty columns; of all m at once if they share terms.
     precision: Array  # I + RᵀGR
 
     def reordered(self, order: Indices) -> "Solution":
@@ -89,23 +128,31 @@ class Solution:
     @cached_property
     def freedom(self) -> Array:
         """(m,) effective degrees of freedom, tr(I − (I + RᵀGR)⁻¹)."""
-        covariance = np.linalg.inv(self.precision)
-        return np.asarray(covariance.shape[-1] - covariance.trace(axis1=1, axis2=2))
+        if not self.prior.shared.any():
+            covariance = np.linalg.inv(self.precision)
+            return np.asarray(covariance.shape[-1] - covariance.trace(axis1=1, axis2=2))
+        roots = self.root.reshape(*self.coefficients.shape, -1)
+        covariances = roots @ np.linalg.inv(self.precision) @ roots.mT
+        return np.asarray(np.einsum("kij,kij->k", covariances, self.quadratic.gram))
 
 
 def solve(quadratic: Quadratic, prior: Prior) -> Solution:
-    root = prior.root[:, :, prior.root.any(axis=(0, 1))]
-    precision = _plus_identity(root.mT @ quadratic.gram @ root)
-    target = (quadratic.target[:, None] @ root)[:, 0]
+    root, cost = prior.root[:, :, prior.root.any(axis=(0, 1))], prior.cost.sum(axis=0)
+    gram, target = quadratic.gram, quadratic.target
+    if prior.shared.any():
+        root, cost = prior.joint_root[None], cost.sum(keepdims=True)
+        gram, target = block_diag(*gram)[None], target.reshape(1, -1)
+    precision, target = _plus_identity(root.mT @ gram @ root), (target[:, None] @ root)[:, 0]
     factors, modes = zip(*map(cholesky_solve, precision, target), strict=True)
     white = np.array(modes)
-    volume = np.log([factor.diagonal() for factor in factors]).sum(axis=1) + prior.cost.sum(axis=0)
+    volume = np.log([factor.diagonal() for factor in factors]).sum(axis=1) + cost
     return Solution(
         prior,
         quadratic,
-        coefficients=(root @ white[:, :, None])[:, :, 0],
+        coefficients=(root @ white[:, :, None]).reshape(quadratic.target.shape),
         occam=(white * white).sum(axis=1) / 2 + volume,
         evidence=(white * target).sum(axis=1) / 2 - volume,
+        root=root,
         precision=precision,
     )
 
@@ -126,6 +173,26 @@ def marginal(quadratic: Quadratic, others: Array, block: slice) -> Quadratic:
     gram, target = quadratic.gram[:, block, block], quadratic.target[:, block]
     rounding = _JITTER * gram.trace(axis1=1, axis2=2)[:, None, None] * np.eye(gram.shape[1])
     return Quadratic(gram - explained[:, :, :-1] + rounding, target - explained[:, :, -1])
+
+
+def _best_of(
+    term: Term, own: Quadratic, orders: tuple[int, ...], corners: bool
+) -> tuple[Array, Array, Array]:
+    """The log evidence, the root and the cost of each function's best prior for one term."""
+    if term.sd:
+        root = np.tile(np.pad(term.sd * term.root(2), ((0, 0), (0, 1))), (len(own.gram), 1, 1))
+        free = np.zeros(len(root))
+        return (
+            solve(own, Prior((term,), root, free[None], np.zeros(term.size + 1, bool))).evidence,
+            root,
+            free,
+        )
+    if not isinstance(term, Spline):
+        return _best_root(own, term.root(2), corners=False)
+    trials = [_best_root(own, term.root(order), corners) for order in orders]
+    evidence, roots, costs = map(np.array, zip(*trials, strict=True))
+    best = evidence.argmax(axis=0), np.arange(len(own.gram))
+    return evidence[best], roots[best], costs[best]
 
 
 def _best_root(own: Quadratic, shape: Array, corners: bool) -> tuple[Array, Array, Array]:

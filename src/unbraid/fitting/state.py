@@ -3,7 +3,7 @@
 score = log likelihood − Occam factors (Laplace's approximation) + the log priors below
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from functools import cached_property
@@ -22,6 +22,7 @@ from unbraid.model.terms import Terms
 PART_ODDS = 3.0  # each optional part, at 20 to 1;
 _TOUCH_ODDS = 1.5  # two curves that meet and turn back, since curves that meet mostly cross.
 CONCENTRATION = 3.0  # Of the weights' Dirichlet prior: a component without rows is no answer.
+_ALLOWANCE = np.log(2) / 5  # Per row: as if two curves ran together for a fifth of the rows.
 
 _CONTACT = 0.6  # The gap, in standard deviations of the noise, within which two curves meet.
 PROBES = 200  # Rows that suffice to follow the gap between two curves.
@@ -49,6 +50,7 @@ class Problem:
     spread_terms: Terms = ()
     required: Part = Part.NONE
     allowed: Part = Part.NONE
+    sharing: Mapping[int, float] | None = None  # As `Prior.tuned` takes it.
 
     def possible(self, count: int) -> Part:
         return self.allowed & Part.SPREAD if count == 1 else self.allowed
@@ -92,7 +94,7 @@ class State:
         return self.evidence + log_prior - self._ambiguity()
 
     def _ambiguity(self) -> float:
-        """Σ r log(λ(x) / (λ r)) / 2: half of what y leaves unsaid about the rows' labels.
+        """Σ r log(λ(x) / (λ r)), what y leaves unsaid about the labels, beyond an allowance.
 
         With own noises and anything that varies, what the rows show at one x says nothing of
         another, and the likelihood identifies no components. A spare one can always gain by
@@ -101,9 +103,10 @@ class State:
         """
         if Part.NOISES not in self.parts or self.parts == Part.NOISES:
             return 0.0
-        posterior = self.posterior
+        posterior, draws = self.posterior, self.problem.data.draws
         ratios = posterior.weights / (self.model.weights[:, None] * posterior.probabilities)
-        return float(np.vdot(posterior.responsibilities * posterior.data.draws, np.log(ratios))) / 2
+        unsaid = np.vdot(posterior.responsibilities * draws, np.log(ratios))
+        return max(float(unsaid - _ALLOWANCE * draws.sum()), 0.0)
 
     def reordered(self, order: Indices) -> "State":
         problem, data = self.problem, self.problem.data
@@ -115,7 +118,8 @@ class State:
 
     def _touches(self) -> int:
         x = self.problem.data.x
-        assert x is not None
+        if x is None or x.ndim > 1:
+            return 0
         step = max(len(x) // PROBES, 1)
         probes = step * np.unique(x[::step], return_index=True)[1]
         means, sds = self.posterior.means[:, probes], self.posterior.sds[:, probes]

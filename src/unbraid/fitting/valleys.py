@@ -141,7 +141,9 @@ def _pair_clarity(posterior: Posterior, j: int, k: int) -> float:
         return _ceiling(_DEEPEST)
     data, weights = posterior.data, np.broadcast_to(posterior.weights, posterior.mass.shape)
     together = np.cumsum(data.counts * weights[j] * weights[k])
-    places = together.searchsorted(_PLACES[: 1 if data.x is None else None] * together[-1])
+    places = together.searchsorted(
+        _PLACES[: 1 if posterior.model.curves is None else None] * together[-1]
+    )
     lost = 0.0
     for row in places[np.argsort(-np.abs(posterior.gaps(j, k)[places]))]:
         parts = posterior.densities_at(row)

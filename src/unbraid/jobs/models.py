@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 
-from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fits import Fit
 from unbraid.jobs.account import Account
 from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
@@ -16,9 +16,7 @@ from unbraid.wire import Model, ModelPage
 class Models:
     account: Account
 
-    def put(
-        self, name: str, fit: RegressionFit | MixtureFit, job_id: str | None = None
-    ) -> tuple[Model, bool]:
+    def put(self, name: str, fit: Fit, job_id: str | None = None) -> tuple[Model, bool]:
         """The model, and whether it replaced another."""
         store, version = self.account.store, f"mod_{secrets.token_hex(12)}"
         document = fit.to_json().encode()

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.arrays import Array
+from unbraid.model.data import Data
 from unbraid.model.model import Model
 from unbraid.model.shape import Atoms
-from unbraid.model.terms import Predictor
+from unbraid.model.terms import Predictor, columns
 
 _NUDGE = 1e-6
 
@@ -40,6 +41,36 @@ def noise_loadings(model: Model, root: Array, k: int, quantity: Callable[[Atoms]
     shapes = (replace(shape, parameters=shape.parameters + step) for step in steps)
     values = np.array([np.ravel(quantity(s.atoms.moved(blur=subject_sd))) for s in shapes])
     return np.asarray((values[1:] - values[0]).T / _NUDGE @ root[Layout(model).noises[k]])
+
+
+def curve_loadings(
+    model: Model, root: Array, k: int, data: Data, probability: float | None = None
+) -> Array:
+    """(n, rank) Cᵀ g for component k's mean at the rows, or for one of its quantiles, on the scale
+    of the link. Either is its curve plus its spread times a point of its noise."""
+    assert model.curves is not None and data.x is not None
+    family, layout, heights, spreads = (
+        model.family,
+        Layout(model),
+        model.heights(data),
+        model.spread(data),
+    )
+    spread = np.broadcast_to(spreads[k % len(spreads)], len(data))[:, None]
+    height, scale = np.nanmedian([heights[k], spread[:, 0]], axis=1)[:, None]
+
+    def point(noise: Atoms) -> Array:
+        if probability is None:
+            return np.asarray((family.link(family.mean(height, scale, noise)) - height) / scale)
+        return noise.quantile(probability)
+
+    loadings = columns(model.curves.terms, data.x).T @ root[layout.curves[k]]
+    loadings += spread * noise_loadings(model, root, k, point)
+    if model.log_spread is not None:
+        own = root[layout.spreads[k % len(model.noises)]]
+        loadings += (
+            spread * point(model.noise(k)) * (columns(model.log_spread.terms, data.x).T @ own)
+        )
+    return np.asarray(loadings)
 
 
 def lengths(loadings: Array) -> Array:

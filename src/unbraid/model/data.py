@@ -18,7 +18,7 @@ class Data:
     counts: Array
     log_background: Array  # The log likelihood of each row if it is a stray.
     log_jacobian: Array  # What turns a log likelihood into one in y's own units.
-    x: Array | None = None  # From 0 to 1 across the fitted rows.
+    x: Array | None = None  # (n,) or (n, covariates): from 0 to 1, or the number of a level.
     lower: Array | None = None  # With `upper`: y is only known to lie between them.
     upper: Array | None = None
     events: Array | None = None  # What was counted, where y is a count.
@@ -31,10 +31,16 @@ class Data:
     @classmethod
     def at(cls, x: Array) -> Self:
         """Places at which to evaluate functions of x."""
-        return cls(x, x, x, x, x)
+        none = np.broadcast_to(0.0, len(x))
+        return cls(none, none, none, none, x)
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the rows lie along one number, where curves can meet and part."""
+        return self.x is not None and self.x.ndim == 1
 
     @cached_property
     def size(self) -> float:

@@ -6,7 +6,7 @@
 kernel and b the background. Without x, η is 0 and the noises are the groups' densities.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,14 +18,15 @@ from unbraid.model.data import Data
 from unbraid.model.families import Family
 from unbraid.model.families.base import Kernel
 from unbraid.model.shape import Atoms, Shape, normalise
+from unbraid.model.subjects import Subjects, subject_columns
 from unbraid.model.terms import Predictor
-from unbraid.record import Vector
+from unbraid.record import Matrix, Vector
 
 IMPOSSIBLE = -1e15  # A log probability that still adds up.
+_MOMENTS = np.array([1, 1 / 12])  # The mean squares of 1 and of x − ½.
 _LOG_SPREAD = 7.0  # The spread stays within a factor of about 1,000 of 1.
 _LOG_WEIGHT = -40.0  # No weight falls further below the largest.
 _LABELLED_STRAY = 0.01  # A row that someone has labelled is this much less often a stray.
-_DRAG = 4.0  # In standard deviations: a stray pulls on its subject's level no harder than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +46,17 @@ class Model:
     """log λ, up to a common term, if it varies with x."""
     log_spread: Predictor | None = None
     """log s for each noise, if it varies with x."""
-    axis: Axis | None = None
-    subject_sd: float = 0.0
-    """Of the level that a subject's rows have in common, in units of the spread."""
+    axes: tuple[Axis, ...] = ()
+    """For each covariate."""
+    subject_root: Matrix = field(default_factory=lambda: np.zeros((1, 1)))
+    """Of the covariance of a subject's own level and slope, in units of the spread."""
+
+    @property
+    def subject_sd(self) -> float:
+        """Of a subject's offset from its curve, on average along x."""
+        return float(
+            np.sqrt((self.subject_root**2).sum(axis=1) @ _MOMENTS[: len(self.subject_root)])
+        )
 
     @property
     def count(self) -> int:
@@ -91,6 +100,24 @@ class Model:
         return np.array(
             [self.family.quantile(*own, probability) for own in self._components(data, shift)]
         )
+
+    def sample(
+        self, data: Data, size: Array | None, rng: np.random.Generator
+    ) -> tuple[Array, Indices]:
+        """A y at each row, which is no stray, and its component. NaN and −1 where x is missing."""
+        ends = np.cumsum(self.local_weights(data) * np.ones(len(data)), axis=0)
+        labels, y = (ends[:-1] < rng.random(len(data))).sum(axis=0), np.full(len(data), np.nan)
+        for k, (heights, spread, noise) in enumerate(self._components(data)):
+            atom = rng.choice(len(noise.sigmas), len(data), p=noise.masses / noise.masses.sum())
+            positions, sigmas = (
+                heights + spread * noise.positions[atom],
+                spread * noise.sigmas[atom],
+            )
+            own = (labels == k) & ~np.isnan(positions)
+            y[own] = self.family.draw(
+                positions[own], sigmas[own], 1.0 if size is None else size[own], rng
+            )
+        return y, np.where(np.isnan(y), -1, labels)
 
     def _components(
         self, data: Data, shift: Array | float = 0.0
@@ -136,12 +163,17 @@ class Posterior:
     ) -> None:
         self.model, self.data = model, data
         self.heights, self.weights, self.spread = heights, weights, spread
-        self.subjects = _SubjectLevels(self) if data.subject is not None else None
+        self.subjects: Subjects | None = None
         log_masses, positions, sigmas = model.atoms
-        if self.subjects is not None:
-            heights = heights + spread * self.subjects.means[:, data.subject]
-        elif model.subject_sd:
-            sigmas = np.hypot(sigmas, model.subject_sd)
+        if data.subject is not None:
+            means, sds = model.noise_moments
+            residuals = (data.y - heights) / spread - means
+            self.subjects = Subjects(model.subject_root, data, residuals, sds)
+            heights = heights + spread * self.subjects.offsets
+        elif model.subject_root.any():
+            sigmas = np.sqrt(
+                sigmas**2 + (subject_columns(model.subject_root, data) ** 2).sum(axis=0)
+            )
         self.centres = heights  # The curves, moved to each subject's level.
         scale = spread[:, None]
         self.kernel: Kernel = model.family.kernel(
@@ -242,28 +274,6 @@ class Posterior:
         if self.atom_shares is None:
             return values[:, 0]
         return np.asarray(np.einsum("kjn,kjn->kn", self.atom_shares, values))
-
-
-class _SubjectLevels:
-    """Each subject's own level u ~ N(0, v) if it were on each component: (K, subjects).
-
-    With residuals r of variance w, its mean is v Σ r / (w + m v) over the subject's m rows.
-    Without it, many rows would sort subjects into high and low, whatever their curves' shapes.
-    """
-
-    probabilities: Array
-
-    def __init__(self, posterior: Posterior) -> None:
-        model, data = posterior.model, posterior.data
-        (mean, sd), between = model.noise_moments, model.subject_sd**2
-        limit = _DRAG * np.hypot(sd, model.subject_sd)
-        residuals = np.clip((data.y - posterior.heights) / posterior.spread - mean, -limit, limit)
-        self.sums = data.by_subject(data.counts * residuals)
-        self.growth = growth = 1 + data.by_subject(data.counts[None]) * between / sd**2
-        self.variances = between / growth
-        self.means = self.variances * self.sums / sd**2
-        # What integrating u out adds to the log likelihood at its mean.
-        self.log_factors = -(self.means * self.sums / (sd**2 * growth) + np.log(growth)) / 2
 
 
 def _either(inlier: Array, stray: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ A prior is given by its root R: coefficients = R a, with a standard normal.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -19,27 +19,55 @@ _DEGREE = 3
 
 
 @dataclass(frozen=True)
-class Line:
-    """level + slope · (x − ½), whose priors have these standard deviations."""
+class _Term:
+    column: int
+    """Its covariate."""
+    sd: float | None
+    """Of its prior, if that is fixed. Otherwise the data choose, and may choose 0."""
 
-    level_sd: float
-    slope_sd: float
-    kind: Literal["line"] = "line"
 
-    @property
-    def size(self) -> int:
-        return 2
+@dataclass(frozen=True)
+class Level(_Term):
+    kind: Literal["level"] = "level"
+    size: ClassVar[int] = 1
 
-    @property
-    def root(self) -> Array:
-        return np.diag([self.level_sd, self.slope_sd])
+    def root(self, order: int) -> Array:
+        return np.ones((1, 1))
 
     def evaluate(self, coefficients: Array, x: Array) -> Array:
-        return np.asarray(coefficients[:, :1] + coefficients[:, 1:] * (x - 0.5))
+        return np.asarray(coefficients + 0 * x)
+
+
+@dataclass(frozen=True)
+class Line(_Term):
+    """slope · (x − ½)"""
+
+    kind: Literal["line"] = "line"
+    size: ClassVar[int] = 1
+
+    def root(self, order: int) -> Array:
+        return np.ones((1, 1))
+
+    def evaluate(self, coefficients: Array, x: Array) -> Array:
+        return np.asarray(coefficients * (x - 0.5))
+
+
+@dataclass(frozen=True)
+class Category(_Term):
+    """A coefficient for each level. They sum to 0, so an unknown level, −1, gets their mean."""
+
+    size: int
+    kind: Literal["category"] = "category"
+
+    def root(self, order: int) -> Array:
+        return np.eye(self.size) - 1 / self.size
+
+    def evaluate(self, coefficients: Array, x: Array) -> Array:
+        return np.pad(coefficients, ((0, 0), (0, 1)))[:, np.nan_to_num(x).astype(np.intp)] + 0 * x
 
 
 @dataclass(frozen=True, eq=False)
-class Spline:
+class Spline(_Term):
     """What a cubic spline adds to a line. Each coefficient is its change of slope at one site.
 
     Beyond [0, 1] it goes on straight.
@@ -47,12 +75,15 @@ class Spline:
 
     knots: Vector
     kind: Literal["spline"] = "spline"
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Its knots are an array.
 
     @classmethod
-    def on(cls, points: Array) -> Self:
+    def on(cls, points: Array, column: int = 0) -> Self:
         """With knots at `points`, which run from 0 to 1."""
         steps = np.arange(1, _DEGREE + 1)
-        return cls(np.r_[-points[1] * steps[::-1], points, 1 + (1 - points[-2]) * steps])
+        return cls(
+            column, None, np.r_[-points[1] * steps[::-1], points, 1 + (1 - points[-2]) * steps]
+        )
 
     @property
     def size(self) -> int:
@@ -95,7 +126,7 @@ class Spline:
         return np.asarray(values.T)
 
 
-Term = Annotated[Line | Spline, Field(discriminator="kind")]
+Term = Annotated[Level | Line | Spline | Category, Field(discriminator="kind")]
 Terms = tuple[Term, ...]
 
 
@@ -108,7 +139,11 @@ def design(terms: Terms, data: Data) -> Array:
 
 
 def columns(terms: Terms, x: Array) -> Array:
-    return np.ascontiguousarray(np.vstack([t.evaluate(np.eye(t.size), x) for t in terms]))
+    return np.ascontiguousarray(np.vstack([t.evaluate(np.eye(t.size), _own(t, x)) for t in terms]))
+
+
+def _own(term: Term, x: Array) -> Array:
+    return x if x.ndim == 1 else x[:, term.column]
 
 
 def blocks(terms: Terms) -> list[slice]:
@@ -129,27 +164,46 @@ class Predictor:
     def through(cls, x: Array, values: Array) -> Self:
         """The splines that interpolate (m, points) `values` at x, which runs from 0 to 1."""
         curves = make_interp_spline(x, values.T, _DEGREE)
-        spline = Spline(curves.t)
+        spline = Spline(0, None, curves.t)
         basis = np.column_stack([np.ones_like(spline.sites), spline.sites - 0.5, spline.hinges])
         return cls(
-            (Line(1, 1), spline), np.asarray(np.linalg.solve(basis, curves.c).T, dtype=float)
+            (Level(0, 1), Line(0, 1), spline),
+            np.asarray(np.linalg.solve(basis, curves.c).T, dtype=float),
         )
 
-    @classmethod
-    def like(cls, other: "Predictor", terms: Terms) -> Self:
-        """The nearest functions to `other` that these terms can make."""
-        x = np.linspace(0, 1, 4 * blocks(terms)[-1].stop)
-        x = np.union1d(x, [s for t in terms if isinstance(t, Spline) for s in t.sites.clip(0, 1)])
-        return cls(terms, other.evaluate(x) @ np.linalg.pinv(columns(terms, x)))
+    def on(self, terms: Terms) -> Self:
+        """The nearest functions that the same terms can make with other knots."""
+        parts = []
+        for old, new, block in zip(self.terms, terms, blocks(self.terms), strict=True):
+            parts.append(self.coefficients[:, block].copy())
+            if isinstance(new, Spline):
+                x = np.union1d(np.linspace(0, 1, 4 * new.size), new.sites.clip(0, 1))
+                basis = np.vstack([np.ones(len(x)), x - 0.5, new.evaluate(np.eye(new.size), x)])
+                fitted = old.evaluate(parts[-1], x) @ np.linalg.pinv(basis)
+                # A spline follows its line, and the level comes first.
+                parts[0] += fitted[:, :1]
+                parts[-2] += fitted[:, 1:2]
+                parts[-1] = fitted[:, 2:]
+        return type(self)(terms, np.hstack(parts))
 
     def evaluate(self, x: Array) -> Array:
         """(m, n)"""
         parts = zip(self.terms, blocks(self.terms), strict=True)
-        return np.asarray(sum(term.evaluate(self.coefficients[:, at], x) for term, at in parts))
+        return np.asarray(
+            sum(term.evaluate(self.coefficients[:, at], _own(term, x)) for term, at in parts)
+        )
 
     def at(self, data: Data, level_beyond: bool = False) -> Array:
         """(m, n) at the rows. With `level_beyond`, the ends of the range of x hold beyond it."""
         if (matrix := data.designs.get(self.terms)) is not None:
             return np.asarray(self.coefficients @ matrix)
         assert data.x is not None
-        return self.evaluate(np.clip(data.x, 0, 1) if level_beyond else data.x)
+        x = data.x
+        if level_beyond:
+            numeric = [term.column for term in self.terms if isinstance(term, Line)]
+            x = (
+                np.clip(x, 0, 1)
+                if x.ndim == 1
+                else np.where(np.isin(range(x.shape[1]), numeric), np.clip(x, 0, 1), x)
+            )
+        return self.evaluate(x)

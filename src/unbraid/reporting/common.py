@@ -41,11 +41,11 @@ class Report:
     order: Indices  # Each component's number in the fit.
     sample: Sample
     options: FitOptions
-    axis: Axis | None = None
+    axes: tuple[Axis, ...] = ()
 
     @cached_property
     def model(self) -> Model:
-        return replace(self.estimate.state.model, axis=self.axis)
+        return replace(self.estimate.state.model, axes=self.axes)
 
     @property
     def posterior(self) -> Posterior:
@@ -64,7 +64,7 @@ class Report:
             return 0.0
         if rows.label is not None:
             rows = replace(rows, label=np.r_[np.argsort(self.order), -1][rows.label])
-        data = as_data(rows, self.model.family, self.axis)
+        data = as_data(rows, self.model.family, self.axes)
         return float(data.counts @ (self.model.posterior(data).outlier_score > 0.5))
 
     def fields(
@@ -104,6 +104,7 @@ class Report:
             "convergence": Convergence(
                 converged=converged, iterations=estimate.iterations, residual=estimate.residual
             ),
+            **({} if self.root is None else self._criteria()),
             "parameters": model,
             "covariance_root": None if self.root is None else _triangular(self.root),
         }
@@ -138,6 +139,27 @@ class Report:
             y,
             np.maximum(sigmas / family.slope(y), 1e-9 * family.inverse(np.zeros(1))),
         )
+
+    def _criteria(self) -> dict[str, float]:
+        state, model, data = self.estimate.state, self.model, self.posterior.data
+        jacobian, root = float(data.counts @ data.log_jacobian), model.subject_root
+        freedom = sum(solution.freedom.sum() for solution in state.solutions.values())
+        # A noise's total mass is fixed, and its mean is the curve's.
+        freedom += sum(
+            len(shape.parameters) - 1 - (model.curves is not None) for shape in model.noises
+        )
+        freedom += (
+            (model.count if model.log_weights is None else 0)
+            - 1
+            + root.any() * len(root) * (len(root) + 1) / 2
+        )
+        log_likelihood = self.posterior.log_likelihood + jacobian
+        return {
+            "log_likelihood": log_likelihood,
+            "effective_parameters": freedom,
+            "bic": freedom * np.log(data.size) - 2 * log_likelihood,
+            "log_evidence": state.evidence + jacobian,
+        }
 
     def _count_warnings(self) -> Iterator[FitWarning]:
         count, scores = self.model.count, self.estimate.scores

@@ -1,6 +1,5 @@
 """The fields of a fit of curves."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,14 @@ from unbraid.fitting.binning import spread_points, thinned
 from unbraid.fitting.estimate import Estimate
 from unbraid.fitting.frame import Frame
 from unbraid.fitting.sample import Sample
-from unbraid.fitting.state import Part
-from unbraid.model.covariance import Layout, lengths, noise_loadings
+from unbraid.model.covariance import curve_loadings, lengths
 from unbraid.model.data import Data
 from unbraid.model.model import Model
-from unbraid.model.shape import Atoms
-from unbraid.model.terms import columns
 from unbraid.options import RegressionOptions
 from unbraid.progress import Progress
 from unbraid.reporting.bootstrap import bootstrap
-from unbraid.reporting.common import Report, root_band, short
-from unbraid.results.density import Density, DensityTable
+from unbraid.reporting.common import Report, short
+from unbraid.reporting.noises import shared_fields
 from unbraid.results.diagnostics import FitWarning, Meeting
 from unbraid.results.regression import RowPreview
 
@@ -34,7 +30,7 @@ _DAY = 86_400
 def curve_fields(
     fitted: Estimate, sample: Sample, frame: Frame, options: RegressionOptions, progress: Progress
 ) -> dict[str, Any]:
-    report = Report(*fitted.heaviest_first(), sample, options, frame.axis)
+    report = Report(*fitted.heaviest_first(), sample, options, frame.axes)
     model, posterior, state, family = (
         report.model,
         report.posterior,
@@ -59,7 +55,12 @@ def curve_fields(
         return to_dates(x) if frame.axis.is_time else np.asarray(x)
 
     # Errors are on the scale of the link until they are reported.
-    errors, slope_errors = _errors(report, grid, heights, spread)
+    errors = slope_errors = np.zeros_like(heights)
+    if report.root is not None:
+        loadings = np.array(
+            [curve_loadings(model, report.root, k, places) for k in range(model.count)]
+        )
+        errors, slope_errors = lengths(loadings), lengths(np.gradient(loadings, grid, axis=1))
     resamples = maxima = None
     if options.bootstrap:
         resamples = bootstrap(
@@ -94,29 +95,12 @@ def curve_fields(
     ]
     doubts = [warnings.not_separated(*pair) for pair in blurred]
     doubts += _ambiguities([m for m in found if m.components not in blurred], frame)
-    inside = frame.contains(sample)
-    outside = sample.select(~inside)
-    if (repeats := sample.size - outside.size - posterior.data.size) > 1e-6 * sample.size:
-        doubts.append(warnings.repeated_rows(repeats * sample.design_effect))
-    strays = posterior.data.counts @ (posterior.outlier_score > 0.5) + report.strays_among(outside)
-
-    # In y's own units, each noise is shown as it is midway along x, and the spread follows.
-    middle = len(grid) // 2
-    typical = np.ones(model.count) if family.scale.name == "linear" else spread[:, middle]
-    noises = [
-        _centred(report, model.noise(k), heights[k, middle], typical[k]) for k in range(model.count)
-    ]
     if family.scale.name != "linear":
+        # In y's own units each noise is shown as it is midway along x, and the spread follows.
         spread = sds / family.slope(curves)
-        spread /= spread[:, [middle]]
+        spread /= spread[:, [len(grid) // 2]]
     freedom = state.solutions["curves"].freedom if state.solutions else None
-    settings = {
-        "x_scale": "log" if frame.axis.is_log else "linear",
-        "noise": "separate" if Part.NOISES in state.parts else "shared",
-        "varying_weights": Part.WEIGHTS in state.parts,
-        "varying_spread": Part.SPREAD in state.parts,
-        "degrees_of_freedom": None if freedom is None else freedom.tolist(),
-    }
+    settings = {"x_scale": "log" if frame.axis.is_log else "linear"}
     if "x0" in fitted.tuning:
         settings["x0"] = (
             dated(frame.axis.standard(fitted.tuning["x0"])).item()
@@ -125,8 +109,7 @@ def curve_fields(
         )
     closest = report.separation(closeness)
     assert posterior.data.x is not None
-    return report.fields(float(strays), doubts, resamples, **settings) | {
-        "densities": _density_table(report, noises, heights[:, middle], typical),
+    return shared_fields(report, frame, grid[[len(grid) // 2]], doubts, resamples, **settings) | {
         "separation": closest
         and closest[0].model_copy(update={"x": dated(posterior.data.x[closest[1]]).item()}),
         "grid": dated(grid),
@@ -136,36 +119,10 @@ def curve_fields(
         "bootstrap_maxima": maxima,
         "local_weights": (model.local_weights(places) * ones).T,
         "spread": spread.T,
-        "noises": [Density.of(noise) for noise in noises],
         "support": dated(ends).tolist(),
         "meetings": found,
         "preview": _preview(posterior.data, model, dated),
     }
-
-
-def _errors(report: Report, grid: Array, heights: Array, spread: Array) -> tuple[Array, Array]:
-    """(K, points) of each mean and of its slope. A mean is its curve plus its noise's mean."""
-    model, root, family = report.model, report.root, report.model.family
-    if root is None:
-        return np.zeros_like(heights), np.zeros_like(heights)
-    assert model.curves is not None
-
-    def mean(height: Array, spread: Array, noise: Atoms) -> Array:
-        return family.link(family.mean(height, spread, noise))
-
-    basis, layout, errors = columns(model.curves.terms, grid).T, Layout(model), []
-    for k in range(model.count):
-        height, scale = np.median([heights[k], spread[k]], axis=1)[:, None]
-        of_noise = noise_loadings(model, root, k, partial(mean, height, scale))
-        loadings = basis @ root[layout.curves[k]] + (spread[k] / scale)[:, None] * of_noise
-        if model.log_spread is not None:
-            of_logs = (
-                columns(model.log_spread.terms, grid).T
-                @ root[layout.spreads[k % len(model.noises)]]
-            )
-            loadings += (spread[k] * model.noise(k).mean)[:, None] * of_logs
-        errors.append([lengths(loadings), lengths(np.gradient(loadings, grid, axis=0))])
-    return np.array(errors)[:, 0], np.array(errors)[:, 1]
 
 
 def _residual_freedom(report: Report, freedom: Array) -> Array:
@@ -173,36 +130,6 @@ def _residual_freedom(report: Report, freedom: Array) -> Array:
     return np.asarray(
         np.maximum(spare if len(report.model.noises) > 1 else np.full(len(spare), spare.sum()), 2)
     )
-
-
-def _centred(report: Report, noise: Atoms, height: float, spread: float) -> Atoms:
-    atoms = report.in_own_units(noise, height, spread)
-    return atoms.moved(-atoms.mean)
-
-
-def _density_table(
-    report: Report, noises: list[Atoms], heights: Array, spreads: Array
-) -> DensityTable:
-    tables: list[list[Array]] = []
-    is_shared = len(report.model.noises) == 1 and report.model.family.scale.name == "linear"
-    for k, noise in enumerate(noises[:1] if is_shared else noises):
-        low, high = noise.quantile(np.array([0.002, 0.998]))
-        y = np.linspace(low - (high - low) / 10, high + (high - low) / 10, report.options.grid_size)
-        table = [y, np.exp(noise.log_pdf(y))]
-        if report.root is not None:
-
-            def root_density(other: Atoms, k: int = k, y: Array = y) -> Array:
-                atoms = _centred(report, other, heights[k], spreads[k])
-                if report.model.log_spread is not None:  # The scale is then the spread's affair.
-                    atoms = atoms.moved(scale=noises[k].sd / atoms.sd)
-                return np.exp(atoms.log_pdf(y) / 2)
-
-            table += root_band(
-                table[1], lengths(noise_loadings(report.model, report.root, k, root_density))
-            )
-        tables.append([short(values) for values in table])
-    stacked = np.transpose(tables * (len(noises) // len(tables)), (1, 2, 0))
-    return DensityTable(**dict(zip(DensityTable.model_fields, stacked, strict=False)))
 
 
 def _ambiguities(found: list[Meeting], frame: Frame) -> list[FitWarning]:
@@ -226,10 +153,10 @@ def _ambiguities(found: list[Meeting], frame: Frame) -> list[FitWarning]:
 
 def _preview(data: Data, model: Model, dated: Any) -> RowPreview:
     few, family = thinned(data, _PREVIEW_ROWS), model.family
-    assert few.x is not None and model.axis is not None
+    assert few.x is not None and bool(model.axes)
     x, y = (np.round(values * _PREVIEW_STEPS) / _PREVIEW_STEPS for values in (few.x, few.y))
     y = family.inverse(y) if few.events is None else family.rates(few)  # type: ignore[union-attr]
-    is_even = not (model.axis.is_time or model.axis.is_log)
+    is_even = not (model.axes[0].is_time or model.axes[0].is_log)
     return RowPreview(
         x=short(dated(x)) if is_even else dated(x),
         y=short(y) if family.scale.name == "linear" else y,

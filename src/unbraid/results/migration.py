@@ -47,4 +47,4 @@ def _model(fields: dict[str, Any]) -> Model:
     model = tabulated(
         family, weights, noises, background.weight, axis.standard(x), curves, *varying
     )
-    return replace(model, axis=axis, subject_sd=float(np.sqrt(between)) / family.unit)
+    return replace(model, axes=(axis,), subject_root=np.sqrt([[between]]) / family.unit)

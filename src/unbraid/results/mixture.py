@@ -1,5 +1,6 @@
 """The result for groups in one column."""
 
+from collections.abc import Sequence
 from typing import Literal, Unpack
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import ndtri
 
 from unbraid.arrays import Array, Column, Indices, read_numbers
 from unbraid.model.covariance import lengths, noise_loadings
+from unbraid.model.data import Data
 from unbraid.record import Matrix, Record, Vector
 from unbraid.results.density import Density, DensityTable
 from unbraid.results.result import Posterior, Result, RowExtras, require_probability
@@ -51,8 +53,21 @@ class MixtureResult(Result):
         noises = map(model.noise, range(model.count))
         return np.column_stack([model.family.pdf(values, noise) for noise in noises])
 
-    def quantile(self, probability: float) -> Array:
-        """(K,) the value below which this share of each group lies."""
+    def sample(
+        self,
+        n: int,
+        seed: int | None = None,
+        *,
+        exposure: Column | None = None,
+        trials: Column | None = None,
+    ) -> tuple[Array, Indices]:
+        """n new values, and the group that each came from."""
+        return self._sample(Data.at(np.full(n, 0.5)), seed, exposure, trials)
+
+    def quantile(self, probability: float | Sequence[float]) -> Array:
+        """(K,) the value below which this share of each group lies; (shares, K) for a list."""
+        if not isinstance(probability, int | float | np.number):
+            return np.array([self.quantile(share) for share in probability])
         require_probability(probability, "probability")
         model = self.parameters
         noises = map(model.noise, range(model.count))

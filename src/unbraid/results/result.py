@@ -79,6 +79,14 @@ class Result(Record):
     settings: Settings
     convergence: Convergence
 
+    log_likelihood: float | None = None
+    """Of the independent rows that the fitted ones are worth, in y's own units."""
+    effective_parameters: float | None = None
+    """The model's effective degrees of freedom."""
+    bic: float | None = None
+    """−2 log_likelihood + effective_parameters · log rows; lower is better."""
+    log_evidence: float | None = None
+    """Laplace's approximation to the log marginal likelihood; higher is better."""
     parameters: Model
     """The model itself, from which every prediction is made. Other fields are views of it."""
     covariance_root: Matrix | None = None
@@ -129,7 +137,11 @@ class Result(Record):
         counts = np.nan_to_num(numbers.pop("sample_weight", np.ones(len(y)))).clip(0)
         family = self.parameters.family
         size = family.checked(y, **numbers)
-        is_complete = ~np.isnan(y + (0 if x is None else x) + (0 if size is None else size))
+        is_complete = ~np.isnan(
+            y
+            + (0 if x is None else x if x.ndim == 1 else x.sum(axis=1))
+            + (0 if size is None else size)
+        )
         rows = slice(None) if is_complete.all() else is_complete
         counts = counts[rows] / self.settings.design_effect
         data = replace(
@@ -148,6 +160,17 @@ class Result(Record):
             remedy = "Leave it blank, or use a label that the fit was given."
             raise InputError("unknown_label", message, remedy, field="label")
         return np.asarray(np.array([*map(self.names.index, names), -1])[codes])
+
+    def _sample(
+        self, places: Data, seed: int | None, exposure: Column | None, trials: Column | None
+    ) -> tuple[Array, Indices]:
+        given = {"exposure": exposure, "trials": trials}
+        numbers = {
+            name: read_numbers(column, name) for name, column in given.items() if column is not None
+        }
+        require_same_length(x=places.y, **numbers)
+        size = self.parameters.family.checked(np.zeros(len(places)), **numbers)
+        return self.parameters.sample(places, size, np.random.default_rng(seed))
 
     def _require_covariance(self) -> Array:
         if self.covariance_root is None:

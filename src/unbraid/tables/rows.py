@@ -12,7 +12,7 @@ from pydantic import Field
 
 from unbraid.arrays import Array, Mask, read_column, read_numbers, require_finite, to_dates
 from unbraid.errors import InputError
-from unbraid.fits import MixtureFit, RegressionFit
+from unbraid.fits import AdditiveFit, Fit, MixtureFit, RegressionFit
 from unbraid.options import Options
 from unbraid.results.result import Posterior
 from unbraid.tables.columns import Reading
@@ -51,7 +51,7 @@ class Added(NamedTuple):
 
 
 def row_output(
-    fit: RegressionFit | MixtureFit,
+    fit: Fit,
     own: pa.RecordBatchReader,
     arrays: Columns,
     options: RowOptions,
@@ -94,7 +94,7 @@ def _checked(fit: RegressionFit | MixtureFit, arrays: Columns) -> Columns:
 
 
 def _blocks(
-    fit: RegressionFit | MixtureFit,
+    fit: Fit,
     own: pa.RecordBatchReader,
     arrays: Columns,
     options: RowOptions,
@@ -112,19 +112,19 @@ def _blocks(
 
 
 def added_columns(
-    fit: RegressionFit | MixtureFit,
+    fit: Fit,
     block: Columns,
     options: RowOptions,
     posterior: Posterior | None = None,
 ) -> dict[str, Added]:
     """What the fit makes of these rows, whose `posterior` may be known already."""
     added = _membership(fit, posterior or fit.posterior(**block)) if "y" in block else {}
-    if isinstance(fit, RegressionFit):
+    if not isinstance(fit, MixtureFit):
         return added | _curves(fit, block["x"], options)
     return added | _groups(fit, block["y"], options)
 
 
-def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[str, Added]:
+def _membership(fit: Fit, posterior: Posterior) -> dict[str, Added]:
     labels = posterior.labels
     columns = {"component": Added(labels, np.isnan(posterior.log_density))}
     if any(fit.names):
@@ -136,10 +136,13 @@ def _membership(fit: RegressionFit | MixtureFit, posterior: Posterior) -> dict[s
     }
 
 
-def _curves(fit: RegressionFit, x: NDArray[Any], options: RowOptions) -> dict[str, Added]:
+def _curves(
+    fit: RegressionFit | AdditiveFit, x: NDArray[Any], options: RowOptions
+) -> dict[str, Added]:
     heights = fit.predict(x)
     columns = _per_component("curve", heights)
-    if options.level and (fit.standard_errors is not None or options.simultaneous):
+    has_band = fit.method == "likelihood" or fit.settings.bootstrap
+    if options.level and (has_band or options.simultaneous):
         lower, upper = fit.band(x, options.level, simultaneous=options.simultaneous)
         columns |= _per_component("lower", lower) | _per_component("upper", upper)
     for probability in options.quantiles:

@@ -43,7 +43,8 @@ def bridged(state: State) -> Iterator[State]:
 def _spike(curves: Predictor, coefficients: Array, data: Data) -> Mask:
     """The rows near the sharpest bends of a curve, if they stand out."""
     spline = curves.terms[-1]
-    assert isinstance(spline, Spline) and data.x is not None
+    if not isinstance(spline, Spline) or data.x is None:
+        return np.zeros(len(data), dtype=bool)
     bends = np.abs(coefficients[-spline.size :])
     sharp = bends > max(_SHARP * np.median(bends), bends.max() / _SHARP)
     return np.asarray(np.interp(data.x, spline.sites, np.convolve(sharp, np.ones(3))) > 0)

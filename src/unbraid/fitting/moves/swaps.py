@@ -40,7 +40,7 @@ def untangled(state: State, hopeful: bool = True) -> State:
     """Apply swaps while one raises the score. Unless `hopeful`, try only those that promise to."""
     tried: set[tuple[tuple[int, int], int, int]] = set()
     place = max(len(state.problem.data) // _PLACES, 1)
-    for _ in range(4 * state.count**2):
+    for _ in range(4 * state.count**2 * state.problem.data.is_ordered):
         fresh = {
             (swap.pair, swap.start // place, swap.stop // place): swap
             for swap in proposed(state)
@@ -78,7 +78,7 @@ def restarted(state: State, membership: Array, trust: Array) -> State:
     noises = tuple(noise.shifted(-noise.atoms.mean) for noise in model.noises)
     kept = replace(fresh.model, noises=noises, log_spread=model.log_spread)
     solutions = state.solutions | fresh.solutions
-    return replace(state, model=replace(kept, subject_sd=model.subject_sd), solutions=solutions)
+    return replace(state, model=replace(kept, subject_root=model.subject_root), solutions=solutions)
 
 
 def proposed(state: State) -> list[Swap]:

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from unbraid.arrays import Array
 from unbraid.fitting.em import begin, climb
 from unbraid.fitting.starts.clusters import clusters
+from unbraid.fitting.starts.surfaces import surfaces
 from unbraid.fitting.starts.windows import linked_lines
 from unbraid.fitting.state import Part, Problem, State
 from unbraid.model.data import Data
@@ -24,6 +25,8 @@ def main_start(problem: Problem, count: int, stray: float = _FEW_STRAYS) -> Arra
     everyone = np.ones((1, len(data)))
     if count == 1:
         return everyone
+    if not data.is_ordered:
+        return heeding_labels(data, surfaces(problem, count)[0])
     if np.abs(np.diff(data.y)).mean() < _TREND:  # It would bend within a window.
         trend = begin(problem, everyone, Part.NONE).model
         scale = _FAR * trend.noise(0).sd
@@ -34,10 +37,22 @@ def main_start(problem: Problem, count: int, stray: float = _FEW_STRAYS) -> Arra
 def other_starts(problem: Problem, count: int) -> Iterator[Array]:
     data, stream = problem.data, _main_stream(problem)
     residuals = (data.y - stream.posterior.means[0]) / stream.posterior.sds[0]
-    yield main_start(problem, count, _MANY_STRAYS)
-    for start in (layers(data, residuals, count), _peeled(data, residuals, count)):
-        yield heeding_labels(data, start)
-    yield from (heeding_labels(data, start) for start in clusters(data, count))
+    starts = [layers(data, residuals, count)]
+    if data.is_ordered:
+        starts += [main_start(problem, count, _MANY_STRAYS), _peeled(data, residuals, count)]
+        starts += clusters(data, count)
+    else:
+        starts += surfaces(problem, count, seed=1)
+    if data.subject is not None:  # Subjects in the order of their residuals, and of their trends.
+        trends = (
+            [residuals, residuals * (data.x - 0.5)]
+            if data.x is not None and data.is_ordered
+            else [residuals]
+        )
+        starts += [
+            layers(data, data.by_subject(data.draws * t)[data.subject], count) for t in trends
+        ]
+    yield from (heeding_labels(data, start) for start in starts)
     if data.label is not None:
         yield from_labels(data, count)
 

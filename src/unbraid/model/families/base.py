@@ -76,6 +76,12 @@ class BaseFamily(ABC):
     def grain(self, heights: Array, data: Data | None = None) -> Array:
         """The standard deviation that recording adds to these heights, in standard units."""
 
+    @abstractmethod
+    def draw(
+        self, positions: Array, sigmas: Array, size: Array | float, rng: np.random.Generator
+    ) -> Array:
+        """A value from each of these atoms, before any rounding or limit."""
+
     def mean(self, heights: Array, spread: Array, noise: Atoms) -> Array:
         """Of y in its own units, for one unit of exposure or one trial."""
         positions = heights[..., None] + spread[..., None] * noise.positions

@@ -132,6 +132,11 @@ class Continuous(BaseFamily):
         """Of the values before they were rounded or met a limit."""
         return np.asarray(np.exp(noise.log_pdf(self.link(y))) * self.slope(y))
 
+    def draw(
+        self, positions: Array, sigmas: Array, size: Array | float, rng: np.random.Generator
+    ) -> Array:
+        return self.inverse(rng.normal(positions, sigmas))
+
     def grain(self, heights: Array, data: Data | None = None) -> Array:
         steps = np.log(self.ratio) / self.unit
         if self.step:

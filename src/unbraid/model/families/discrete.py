@@ -103,6 +103,14 @@ class Count(_Discrete):
     def grain(self, heights: Array, data: Data | None = None) -> Array:
         return np.asarray((np.exp(self._links(data, heights)) + 0.5) ** -0.5 / self.unit)
 
+    def draw(
+        self, positions: Array, sigmas: Array, size: Array | float, rng: np.random.Generator
+    ) -> Array:
+        shapes = self._precisions(sigmas)
+        return np.asarray(
+            rng.poisson(size * self.inverse(positions) * rng.gamma(shapes, 1 / shapes)), dtype=float
+        )
+
     def quantile(self, heights: Array, spread: Array, noise: Atoms, probability: float) -> Array:
         """Of the count at an exposure of 1, by bisection."""
         means = self.inverse(heights[..., None] + spread[..., None] * noise.positions)
@@ -145,6 +153,13 @@ class Binomial(_Discrete):
         return _BetaBinomial(
             data.events, data.trials, sizes * expit(links), sizes * expit(-links), sizes, self.unit
         )
+
+    def draw(
+        self, positions: Array, sigmas: Array, size: Array | float, rng: np.random.Generator
+    ) -> Array:
+        links, sizes = self._links(None, positions), 4 * self._precisions(sigmas)
+        shares = rng.beta(sizes * expit(links), sizes * expit(-links))
+        return np.asarray(rng.binomial(np.asarray(size, dtype=int), shares), dtype=float)
 
     def grain(self, heights: Array, data: Data | None = None) -> Array:
         shares = expit(self._links(data, heights))

@@ -1,0 +1,58 @@
+"""The result for several covariates, or for a category."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from unbraid.arrays import Array, Column, Mask
+from unbraid.errors import InputError
+from unbraid.model.data import Data
+from unbraid.record import Matrix, Record, XVector
+from unbraid.results.curves import CurvesResult
+from unbraid.results.result import require_probability
+
+
+class Effect(Record):
+    """What one covariate adds to each component, on the scale of the link."""
+
+    term: str
+    form: Literal["absent", "line", "curve", "levels"]
+    shared: bool
+    """Whether it is the same for all components."""
+    in_weights: bool
+    """Whether the share of rows on each component depends on this covariate."""
+    grid: XVector | None = None
+    """Values across the range of a number or a date."""
+    levels: list[str] | None = None
+    values: Matrix
+    """(points, K) as against the covariate's median, or its first level."""
+    standard_errors: Matrix
+
+
+class AdditiveResult(CurvesResult):
+    model: Literal["additive"] = "additive"
+    effects: list[Effect]
+
+    @property
+    def x_names(self) -> list[str]:
+        return [axis.name for axis in self.parameters.axes]
+
+    def band(
+        self, x: Column, level: float = 0.95, *, simultaneous: bool = False
+    ) -> tuple[Array, Array]:
+        """(lower, upper), each (n, K): a pointwise band for each component's mean."""
+        require_probability(level, "level")
+        if simultaneous:
+            message = "With several covariates, bands are pointwise."
+            raise InputError("no_band", message, "Leave simultaneous out.", field="simultaneous")
+        data, family = Data.at(self._standard(x)), self.parameters.family
+        heights = family.link(self.parameters.means(data))
+        reach = ndtri((1 + level) / 2) * self._errors(data)
+        return family.inverse(heights - reach).T, family.inverse(heights + reach).T
+
+    def in_range(self, x: Column) -> Mask:
+        """(n, K) false where a covariate lies outside the fitted rows' range, or is a new level."""
+        places, tops = self._standard(x), [len(axis.levels) or 1 for axis in self.parameters.axes]
+        inside = np.all((places >= 0) & (places <= tops), axis=1, keepdims=True)
+        return np.repeat(inside, self.n_components, axis=1)
