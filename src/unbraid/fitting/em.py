@@ -47,7 +47,7 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     shapes, occam = noise.gaussians(problem, sds, means, mass.sum(axis=1))
     stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, _MOST_STRAYS))
     model = Model(problem.family, _shares(problem, membership), shapes, stray)
-    model = replace(model, subject_root=root)
+    model = replace(model, subject_root=root, floor=problem.floor)
     state = with_parts(_solved(State(problem, model, {}, occam), solutions), parts)
     for _ in range(_WEIGHT_STEPS if Part.WEIGHTS in parts else 0):
         solution = _weights(state, membership, state.model.local_weights(data), tune=False)

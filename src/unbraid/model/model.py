@@ -46,6 +46,8 @@ class Model:
     """log λ, up to a common term, if it varies with x."""
     log_spread: Predictor | None = None
     """log s for each noise, if it varies with x."""
+    floor: float = 0.0
+    """The least σ, whatever the spread."""
     axes: tuple[Axis, ...] = ()
     """For each covariate."""
     subject_root: Matrix = field(default_factory=lambda: np.zeros((1, 1)))
@@ -89,7 +91,7 @@ class Model:
     @property
     def least_spread(self) -> Array:
         """(noises, 1) at which the finest atom reaches the floor."""
-        return np.array([[noise.floor / noise.atoms.sigmas.min()] for noise in self.noises])
+        return np.array([[self.floor / noise.atoms.sigmas.min()] for noise in self.noises])
 
     def means(self, data: Data) -> Array:
         """(K, n) of y in its own units."""

@@ -79,7 +79,7 @@ def row_output(
     return pa.RecordBatchReader.from_batches(schema, batches)
 
 
-def _checked(fit: RegressionFit | MixtureFit, arrays: Columns) -> Columns:
+def _checked(fit: Fit, arrays: Columns) -> Columns:
     """Refuse bad values now, since a later block could no longer do so."""
     arrays = dict(arrays)
     for role in arrays.keys() - {*CATEGORIES}:
