@@ -47,7 +47,8 @@ def test_densities_on_a_logit_axis_have_their_weights_as_areas():
 
 
 def test_successes_are_drawn_as_shares_beside_the_bars_that_the_fit_expects():
-    fit = fit_mixture(SUCCESSES, 2, trials=TRIALS)
+    fit = fit_mixture(SUCCESSES, trials=TRIALS)
+    assert [cut.y for cut in fit.cut_points] == pytest.approx([0.38], abs=0.04)
     axes = fit.plot(SUCCESSES, trials=TRIALS).axes[0]
     heights, edges, _ = axes.patches[0].get_data()
     assert edges[0] >= 0 and edges[-1] <= 1
@@ -63,6 +64,7 @@ def test_successes_are_drawn_as_shares_beside_the_bars_that_the_fit_expects():
 def test_counts_are_drawn_as_rates():
     counts = np.random.default_rng(1).poisson(TRIALS * np.exp(0.1 * X))
     fit = fit_regression(X, counts, 1, exposure=TRIALS)
+    assert fit.quantile([5], 0.5) == pytest.approx(np.exp(0.5), rel=0.03)
     for figure in (fit.plot(X, counts, exposure=TRIALS), fit.plot()):
         assert dots(figure.axes[0])[:, 1].mean() == pytest.approx((counts / TRIALS).mean(), 0.02)
 

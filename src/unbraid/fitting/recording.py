@@ -166,7 +166,9 @@ def _discrete(sample: Sample, column: Screened, family: str) -> Count | Binomial
     links = unscaled.read(sample.y, sample.y, sample.sizes).y
     percentiles = Screened.of(links, sample.counts).quantile(np.linspace(0, 1, 101))
     # With few events in a row, the rates may differ by far more than the rows show.
-    return replace(unscaled, centre=percentiles[50], unit=max(central_width(percentiles), 3.0))
+    unit = max(central_width(percentiles), 3.0)
+    size = 1.0 if sample.sizes is None else float(np.quantile(sample.sizes, 0.5, method="lower"))
+    return replace(unscaled, centre=percentiles[50], unit=unit, typical_size=size)
 
 
 def _is_whole(values: Array) -> bool:

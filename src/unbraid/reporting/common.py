@@ -93,9 +93,6 @@ class Report:
             "n_rows": round(sample.size * sample.design_effect, 6),
             "exposure_name": None if sample.exposure is None else "exposure",
             "trials_name": None if sample.trials is None else "trials",
-            "typical_size": 1
-            if sample.sizes is None
-            else np.quantile(sample.sizes, 0.5, method="lower"),
             "background": Background(
                 rows=strays, weight=model.stray_weight, centre=ends.mean(), scale=np.ptp(ends) / 2
             ),

@@ -68,8 +68,6 @@ class Result(Record):
     y_name: str = "y"
     exposure_name: str | None = None
     trials_name: str | None = None
-    typical_size: float = 1.0
-    """The median exposure or number of trials, if the fit had such a column."""
     densities: DensityTable
     """For curves, the noise densities; for a mixture, the component densities."""
     background: Background
@@ -97,6 +95,11 @@ class Result(Record):
     def _migrate(cls, fields: Any) -> Any:
         is_old = isinstance(fields, dict) and fields.get("format_version") == 1
         return from_format_1(fields) if is_old else fields
+
+    @property
+    def typical_size(self) -> float:
+        """The median exposure or number of trials; 1 without them."""
+        return float(getattr(self.parameters.family, "typical_size", 1))
 
     def to_json(self) -> str:
         return self.model_dump_json()

@@ -19,6 +19,9 @@ _SLIGHT = 1e-3  # A row with less of a component says nothing of its noise.
 
 @dataclass(frozen=True)
 class _Discrete(BaseFamily):
+    typical_size: float = 1.0
+    """The median exposure or number of trials: that of a row of which no more is known."""
+
     @property
     def least_sigma(self) -> float:
         return 3 * _LEAST_SIGMA / self.unit
@@ -101,7 +104,8 @@ class Count(_Discrete):
         )
 
     def grain(self, heights: Array, data: Data | None = None) -> Array:
-        return np.asarray((np.exp(self._links(data, heights)) + 0.5) ** -0.5 / self.unit)
+        size = self.typical_size if data is None or data.offset is None else 1
+        return np.asarray((size * np.exp(self._links(data, heights)) + 0.5) ** -0.5 / self.unit)
 
     def draw(
         self, positions: Array, sigmas: Array, size: Array | float, rng: np.random.Generator
@@ -112,8 +116,10 @@ class Count(_Discrete):
         )
 
     def quantile(self, heights: Array, spread: Array, noise: Atoms, probability: float) -> Array:
-        """Of the count at an exposure of 1, by bisection."""
-        means = self.inverse(heights[..., None] + spread[..., None] * noise.positions)
+        """Of the rate at the typical exposure, by bisection."""
+        means = self.typical_size * self.inverse(
+            heights[..., None] + spread[..., None] * noise.positions
+        )
         sizes = self._precisions(spread[..., None] * noise.sigmas)
         low, high = np.full(heights.shape, -1.0), np.ceil(means @ noise.masses / (1 - probability))
         while np.any(high - low > np.maximum(1, 1e-9 * high)):
@@ -126,7 +132,7 @@ class Count(_Discrete):
                 np.where(holds, low, np.minimum(middle, high - 1)),
                 np.where(holds, middle, high),
             )
-        return np.asarray(high)
+        return np.asarray(high / self.typical_size)
 
 
 @dataclass(frozen=True)
@@ -163,7 +169,7 @@ class Binomial(_Discrete):
 
     def grain(self, heights: Array, data: Data | None = None) -> Array:
         shares = expit(self._links(data, heights))
-        trials = 1 if data is None or data.trials is None else data.trials
+        trials = self.typical_size if data is None or data.trials is None else data.trials
         return np.asarray((trials * shares * (1 - shares) + 0.5) ** -0.5 / self.unit)
 
 
