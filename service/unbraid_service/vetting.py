@@ -7,8 +7,8 @@ import numpy as np
 from pydantic_core import to_json
 
 from unbraid.errors import InputError, LimitError, UnbraidError
-from unbraid.fits import AdditiveFit, Fit, RegressionFit, from_json
-from unbraid.options import MAX_COMPONENTS
+from unbraid.fits import AdditiveFit, ColumnsFit, Fit, RegressionFit, from_json
+from unbraid.options import MAX_COLUMNS, MAX_COMPONENTS
 
 LONGEST_ARRAY = 5000  # A spline takes memory by the square of its knots.
 MOST_ATOMS = 5000  # A prediction takes memory by their number.
@@ -49,14 +49,27 @@ def _check_numbers(fit: Fit) -> None:
     count, model = fit.n_components, fit.parameters
     if not 1 <= count <= MAX_COMPONENTS:
         raise _not_a_fit(f"n_components is not from 1 to {MAX_COMPONENTS}")
+    if isinstance(fit, ColumnsFit):
+        _check_columns(fit)
+        noises = [other.shape for other in fit.parameters.family.unrelated]
+    else:
+        noises = list(fit.parameters.noises)
     for where, weights in (("weights", fit.weights), ("parameters.weights", model.weights)):
         if len(weights) != count or weights.min() < 0 or not np.isclose(weights.sum(), 1):
             raise _not_a_fit(f"{where} are not {count} shares that sum to 1")
-    if len(fit.names) != count or len(model.noises) not in (1, count):
+    if len(fit.names) != count or not (isinstance(fit, ColumnsFit) or len(noises) in (1, count)):
         raise _not_a_fit(f"its names or noises are not those of {count} components")
     # A noise has at least as many atoms as bells; this keeps their count from being made.
-    if any(noise.n_bells > MOST_ATOMS or len(noise.owners) > MOST_ATOMS for noise in model.noises):
+    if any(noise.n_bells > MOST_ATOMS or len(noise.owners) > MOST_ATOMS for noise in noises):
         raise _too_large(f"a density has more than {MOST_ATOMS:,} atoms")
+
+
+def _check_columns(fit: ColumnsFit) -> None:
+    model = fit.parameters
+    if max(len(fit.columns), len(model.family.columns) + len(model.family.unrelated)) > MAX_COLUMNS:
+        raise _too_large(f"it has more than {MAX_COLUMNS} columns")
+    if model.count != fit.n_components:
+        raise _not_a_fit(f"its atoms are not those of {fit.n_components} components")
 
 
 def _try_out(fit: Fit) -> None:
@@ -73,6 +86,8 @@ def _try_out(fit: Fit) -> None:
         table = {e.term: np.resize(e.levels or e.grid, 3) for e in fit.effects}  # type: ignore[arg-type]
         answers = [fit.predict(table), fit.quantile(table, 0.5), *fit.band(table)]
         posterior = fit.posterior(table, answers[1][:, 0] if y is None else y)
+    elif isinstance(fit, ColumnsFit):
+        answers, posterior = [], fit.posterior(fit.means[[0, 0, -1]])
     else:
         answers = [np.tile(fit.quantile(0.5), (3, 1))]
         posterior = fit.posterior(answers[0][:, 0] if y is None else y)

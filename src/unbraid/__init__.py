@@ -7,13 +7,14 @@ if TYPE_CHECKING:
     from unbraid.api import fit_mixture, fit_regression
     from unbraid.client import AsyncClient, Client
     from unbraid.errors import InputError, LimitError, UnbraidError
-    from unbraid.fits import AdditiveFit, MixtureFit, RegressionFit, from_json, load
+    from unbraid.fits import AdditiveFit, ColumnsFit, MixtureFit, RegressionFit, from_json, load
     from unbraid.tables import read_table
 
 __all__ = [
     "AdditiveFit",
     "AsyncClient",
     "Client",
+    "ColumnsFit",
     "InputError",
     "LimitError",
     "MixtureFit",
@@ -30,7 +31,7 @@ _HOMES = {
     "client": ("AsyncClient", "Client"),
     "errors": ("InputError", "LimitError", "UnbraidError"),
     "api": ("fit_mixture", "fit_regression"),
-    "fits": ("AdditiveFit", "MixtureFit", "RegressionFit", "from_json", "load"),
+    "fits": ("AdditiveFit", "ColumnsFit", "MixtureFit", "RegressionFit", "from_json", "load"),
     "tables": ("read_table",),
 }
 

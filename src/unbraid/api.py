@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from unbraid.arrays import Column
+from unbraid.arrays import Column, named_columns
 from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
-from unbraid.fits import AdditiveFit, MixtureFit, RegressionFit
+from unbraid.fits import AdditiveFit, ColumnsFit, MixtureFit, RegressionFit
 from unbraid.fitting.by_paper import paper_curves, paper_groups
+from unbraid.fitting.columns.groups import estimate_columns
+from unbraid.fitting.columns.table import prepare_table
 from unbraid.fitting.curves import estimate_curves
 from unbraid.fitting.frame import frames, screened
 from unbraid.fitting.groups import estimate_groups
@@ -15,10 +17,12 @@ from unbraid.fitting.weights import independent
 from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, part_of, silent, ticker
 from unbraid.reporting.additive import additive_fields
+from unbraid.reporting.columns import column_fields
 from unbraid.reporting.curves import curve_fields
 from unbraid.reporting.groups import group_fields
 
 _CURVE_TICKS, _GROUP_TICKS = 6, 2  # Rounds after which a fit is typically half done, per curve.
+_COLUMN_TICKS = 40
 
 
 def fit_regression(
@@ -78,12 +82,18 @@ def fit_mixture(
     trials: Column | None = None,
     progress: Progress = silent,
     **options: Any,
-) -> MixtureFit:
-    """Find the groups, of any shape, in one column.
+) -> MixtureFit | ColumnsFit:
+    """Find the groups, of any shape, in one column, or in a 2-D array, data frame or dict of them.
 
     The arguments are those of `fit_regression`; `MixtureOptions` lists the other options.
     """
     chosen = MixtureOptions.parse(n_components=n_components, method=method, **options)
+    columns = named_columns(y, "y")
+    if len(columns) != 1:
+        table = prepare_table(chosen, columns, sample_weight, group, label, exposure, trials)
+        tick = ticker(_stages(progress, chosen)[0], "fitting", _COLUMN_TICKS)
+        return ColumnsFit(**column_fields(estimate_columns(table, chosen, tick), table))
+    [(name, y)] = columns.items()
     chosen = with_typed_limits(chosen, y)
     sample = independent(prepare(chosen, y, None, sample_weight, group, label, exposure, trials))
     fitting, resampling = _stages(progress, chosen)
@@ -92,9 +102,7 @@ def fit_mixture(
         estimate = estimate_groups(sample, column, chosen, ticker(fitting, "fitting", _GROUP_TICKS))
     else:
         estimate = paper_groups(sample, column, chosen, fitting)
-    return MixtureFit(
-        **group_fields(estimate, sample, column, chosen, resampling), y_name=_name(y, "y")
-    )
+    return MixtureFit(**group_fields(estimate, sample, column, chosen, resampling), y_name=name)
 
 
 def _stages(progress: Progress, options: FitOptions) -> tuple[Progress, Progress]:

@@ -52,7 +52,8 @@ def named_columns(values: Column, field: str) -> dict[str, Column]:
     )
     table = np.array(values, dtype=object) if is_nested else values
     if getattr(table, "ndim", 1) == 2 and table.shape[1] != 1:
-        return {f"{field}{j}": column for j, column in enumerate(np.asarray(table).T)}
+        cells = table if np.ma.isMaskedArray(table) else np.asarray(table)
+        return {f"{field}{j}": column for j, column in enumerate(cells.T)}
     name = getattr(values, "name", None)
     return {name if isinstance(name, str) and name else field: values}
 
@@ -80,6 +81,20 @@ def read_numbers(values: Column, field: str) -> Array:
         remedy = "Only x may hold dates; convert these to numbers."
         raise InputError("not_numeric", f"{field} holds dates.", remedy, field=field)
     return numbers
+
+
+def read_matrix(columns: Mapping[str, Column], field: str) -> Array:
+    """(n, d) floats, stored column by column. An error names its column."""
+    numbers = {}
+    for name, values in columns.items():
+        try:
+            numbers[name] = read_numbers(values, f"Column {name!r}")
+            require_finite(numbers[name], f"Column {name!r}")
+        except InputError as error:
+            error.field, error.column = field, name
+            raise
+    require_same_length(**numbers)
+    return np.array(list(numbers.values())).T
 
 
 def require_finite(values: Array, field: str) -> None:
@@ -138,6 +153,8 @@ def to_dates(seconds: Array | float) -> NDArray[np.datetime64]:
 
 def _one_dimensional(values: Column, field: str) -> NDArray[Any]:
     remedy = "Give a single column: one value per row."
+    if isinstance(values, Mapping):
+        values = np.transpose(list(values.values()))
     if np.ma.isMaskedArray(values):
         values = values.tolist()
     try:

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from unbraid.arrays import Column
 from unbraid.errors import InputError
-from unbraid.results import AdditiveResult, MixtureResult, RegressionResult, Result
+from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 from unbraid.results.result import RowExtras
 
 if TYPE_CHECKING:
@@ -72,7 +72,11 @@ class MixtureFit(_Shown, MixtureResult):
     """Groups in one column: p(y) = Σ weights[k] components[k](y)."""
 
 
-Fit = RegressionFit | AdditiveFit | MixtureFit
+class ColumnsFit(ColumnsResult, _Shown):
+    """Groups in several columns: p(y) = Σ weights[k] f_k(y), where each f_k has any shape."""
+
+
+Fit = RegressionFit | AdditiveFit | MixtureFit | ColumnsFit
 AnyFit = Annotated[Fit, Field(discriminator="model")]
 
 

@@ -9,6 +9,7 @@ from unbraid.errors import InputError
 
 MAX_COMPONENTS = 12
 MAX_COVARIATES = 50
+MAX_COLUMNS = 50
 MAX_GRID_SIZE = 2001
 MAX_BOOTSTRAP = 1000
 
@@ -106,7 +107,7 @@ class FitOptions(Options):
 
 
 class MixtureOptions(FitOptions):
-    """Options for groups in one column."""
+    """Options for groups in one column or several."""
 
 
 class RegressionOptions(FitOptions):

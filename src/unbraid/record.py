@@ -37,6 +37,7 @@ Moment = Annotated[
 XValue = float | Moment
 Vector = Annotated[Array, _stored_as(list[float])]
 Matrix = Annotated[Array, _stored_as(list[list[float]])]
+Matrices = Annotated[Array, _stored_as(list[list[list[float]]])]
 XVector = Annotated[NDArray[Any], _stored_as(list[float] | list[Moment])]
 
 

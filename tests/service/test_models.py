@@ -128,6 +128,7 @@ def kinds():
         "labelled": unbraid.fit_regression(X, Y, 2, label=label),
         "dated": unbraid.fit_regression(days, Y, 2),
         "mixture": unbraid.fit_mixture(Y, 2),
+        "columns": unbraid.fit_mixture({"x": X, "y": Y}, 2),
         "paper": unbraid.fit_mixture(Y, 2, "minimum_distance"),
         "counts": unbraid.fit_mixture(rng.poisson(3 + 20 * UPPER), 2, exposure=np.ones(300)),
         "shares": unbraid.fit_mixture(rng.binomial(20, 0.1 + 0.7 * UPPER), 2, trials=[20] * 300),

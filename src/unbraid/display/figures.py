@@ -8,12 +8,13 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from unbraid.display.columns import draw_columns
 from unbraid.display.curves import draw_curves
 from unbraid.display.groups import draw_groups
 from unbraid.display.rows import Rows
 from unbraid.display.style import WIDE, add_title
 from unbraid.errors import InputError
-from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results import ColumnsResult, MixtureResult, RegressionResult, Result
 
 DPI = 150
 
@@ -73,6 +74,8 @@ def _draw(figure: Figure, fit: Result, rows: Rows | None, width: float) -> None:
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     if isinstance(fit, RegressionResult):
         draw_curves(figure, fit, rows)
+    elif isinstance(fit, ColumnsResult):
+        draw_columns(figure, fit, rows)
     else:
         assert isinstance(fit, MixtureResult)
         draw_groups(figure, fit, rows)

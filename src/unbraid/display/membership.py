@@ -8,7 +8,7 @@ import numpy as np
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.display.rows import BLOCK, Rows, as_x
 from unbraid.display.wording import SURE, is_counted
-from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results import GroupResult, RegressionResult, Result
 from unbraid.results.result import Posterior, RowExtras
 
 
@@ -31,7 +31,7 @@ def posterior(fit: Result, rows: Rows) -> Posterior:
             y, extras["exposure"] = np.round(y.clip(0) * sizes), sizes
     if isinstance(fit, RegressionResult):
         return fit.posterior(as_x(rows.x, fit.x_is_time), y, **extras)
-    assert isinstance(fit, MixtureResult)
+    assert isinstance(fit, GroupResult)
     return fit.posterior(y, **extras)
 
 

@@ -9,7 +9,7 @@ from unbraid.arrays import Array, read_column
 from unbraid.display.membership import posterior
 from unbraid.display.rows import Rows
 from unbraid.display.wording import is_counted
-from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results import ColumnsResult, MixtureResult, RegressionResult, Result
 
 _MOST_COUNTS = 1500  # That are evaluated; larger ones are then spaced out.
 _REACH = 3  # Times the largest count fitted, up to which a group's tail is followed.
@@ -64,6 +64,9 @@ def preview(fit: Result) -> Rows:
     """The fit's sample of its rows, or the points of its densities, each counted by its mass."""
     if isinstance(fit, RegressionResult):
         x, y = read_column(fit.preview.x, "x")[0], fit.preview.y
+        masses = np.ones(len(y))
+    elif isinstance(fit, ColumnsResult):
+        x = y = np.array(fit.preview, dtype=float)
         masses = np.ones(len(y))
     elif isinstance(fit, MixtureResult) and is_counted(fit):
         lattice = Lattice.of(fit, fit.typical_size)

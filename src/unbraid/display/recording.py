@@ -26,7 +26,7 @@ def recording(fit: Result) -> Iterator[str]:
     for limit, side in zip(settings.limits or (), ("below", "above"), strict=False):
         if limit is not None:
             yield f"Values at or {side} {limit:,.6g} are censored: they may lie further {side}."
-    if circle := fit.parameters.family.scale.circle:
+    if settings.period and (circle := fit.parameters.family.scale.circle):
         start, period = circle
         turn = number(start, start + period, scale=period)
         yield f"{y} comes round after {period:,.6g}; the values shown run from {turn}."

@@ -51,7 +51,7 @@ def read(
         message = f"This fit is drawn over the values of {' and '.join(names)}."
         remedy = "Give those, or no columns at all. A report's file goes in path=."
         raise InputError("wrong_columns", message, remedy)
-    x = y = read_numbers(columns[-1], "y")
+    x = y = fit.read_y(columns[-1])
     if isinstance(fit, RegressionResult):
         x, is_time = read_column(columns[0], "x")
         fit.in_range(as_x(x[np.isfinite(x)][:1], is_time))  # Refuses x of the wrong type.
@@ -66,14 +66,13 @@ def read(
     if (sizes := fit.parameters.family.checked(y, **numbers)) is not None:
         y = y / sizes
     if counts is not None:
-        y, counts = np.where(counts > 0, y, np.nan), np.nan_to_num(counts)
+        y, counts = np.where(counts > 0, y.T, np.nan).T, np.nan_to_num(counts)
     return Rows(opened(fit, y), x, counts, group, label, sizes)
 
 
 def opened(fit: Result, y: Array) -> Array:
     """Angles on the fit's opened circle; other values as they are."""
-    scale = fit.parameters.family.scale
-    return scale.forward(y) if scale.circle else y
+    return fit.parameters.family.scale.forward(y) if fit.settings.period else y
 
 
 def as_x(numbers: Array, is_time: bool) -> Column:

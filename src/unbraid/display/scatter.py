@@ -29,7 +29,9 @@ def draw_rows(axes: Axes, fit: RegressionResult, rows: Rows, ruler: Ruler) -> li
     is_known = np.isfinite(x) & np.isfinite(y)
     is_inside = (left <= x) & (x < right) & (bottom <= y) & (y < top)
     if len(x) <= MOST_DOTS:
-        keys = _draw_dots(axes, fit, rows, y, is_known & is_inside)
+        keys = draw_dots(
+            axes, fit.n_components, x, y, rows.counts, assign(fit, rows), is_known & is_inside
+        )
     else:
         keys = _draw_cloud(axes, fit, ruler, _count_cells(axes, x, y, rows, is_known & is_inside))
     is_outside = is_known & ~is_inside
@@ -50,17 +52,26 @@ def mark_outside(axes: Axes, x: Array, y: Array) -> list[Artist]:
     return [Line2D([], [], color=MUTED, marker="v", ms=5, ls="", label="off the scale")]
 
 
-def _draw_dots(
-    axes: Axes, fit: RegressionResult, rows: Rows, y: Array, is_shown: Mask
+def draw_dots(
+    axes: Axes,
+    count: int,
+    x: Array,
+    y: Array,
+    counts: Array | None,
+    assigned: tuple[Indices, Mask],
+    is_shown: Mask,
+    size: float = 1.0,
 ) -> list[Artist]:
-    """A doubtful row is hollow."""
-    x, (labels, is_sure) = to_axis(rows.x, fit.x_is_time), assign(fit, rows)
+    """`assigned` to `count` components. A doubtful row is hollow."""
+    labels, is_sure = assigned
     shown = max(int(is_shown.sum()), 1)
-    area = np.full(len(x), np.clip((220 if is_narrow(axes) else 420) / np.sqrt(shown), 3, 30))
-    if rows.counts is not None and is_shown.any():
-        area *= np.clip(rows.counts / rows.counts[is_shown].mean(), 0.15, 8)
+    area = np.full(
+        len(x), size * np.clip((220 if is_narrow(axes) else 420) / np.sqrt(shown), 3, 30)
+    )
+    if counts is not None and is_shown.any():
+        area *= np.clip(counts / counts[is_shown].mean(), 0.15, 8)
     alpha = float(np.clip(4 / shown**0.28, 0.25, 0.75))
-    for k in range(fit.n_components):
+    for k in range(count):
         own = is_shown & (labels == k)
         dots = axes.scatter(x[own], y[own], area[own], marker=MARKERS[k])
         colours, is_filled = to_rgba_array([COLOURS[k], "none", INK], alpha), is_sure[own]

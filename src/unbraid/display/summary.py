@@ -9,6 +9,7 @@ import numpy as np
 from unbraid.display.cautions import cautions, notes
 from unbraid.display.membership import Tally, tally
 from unbraid.display.previews import Groups, preview
+from unbraid.display.profiles import column_findings, column_table
 from unbraid.display.recording import recording
 from unbraid.display.rows import Rows
 from unbraid.display.wording import (
@@ -25,7 +26,7 @@ from unbraid.display.wording import (
     position,
     quantity,
 )
-from unbraid.results import MixtureResult, RegressionResult, Result
+from unbraid.results import ColumnsResult, MixtureResult, RegressionResult, Result
 
 MOST_LISTED = 6
 _WIDTH = 88
@@ -68,6 +69,8 @@ def summarize(fit: Result, rows: Rows | None = None) -> Summary:
     counts = tally(fit, rows or preview(fit))
     if isinstance(fit, RegressionResult):
         shapes, findings = _curve_table(fit), _curve_findings(fit)
+    elif isinstance(fit, ColumnsResult):
+        shapes, findings = column_table(fit), column_findings(fit)
     else:
         assert isinstance(fit, MixtureResult)
         shapes, findings = _group_table(fit), _group_findings(fit)
@@ -81,6 +84,8 @@ def headline(fit: Result) -> str:
     if isinstance(fit, RegressionResult):
         curves = counted(fit.n_components, "curve")
         found = f"{curves} of {quantity(fit)} against {plain(fit.x_name)}"
+    elif isinstance(fit, ColumnsResult):
+        found = f"{counted(fit.n_components, 'group')} in {len(fit.columns)} columns"
     else:
         found = f"{counted(fit.n_components, 'group')} in {quantity(fit)}"
     return f"{found}, from {counted(fit.n_rows, 'row')}"

@@ -15,7 +15,7 @@ from unbraid.model.terms import Predictor, Terms, blocks, design
 SEARCH_ORDERS = (3,)  # Of the curves' prior in the search: the middle one of those on offer.
 _TOLERANCE = 0.5  # The least gain that is worth another round.
 _PATIENCE = 3  # A climb is given up once this many rounds like its last would not reach its rival.
-_FIRST_STRAYS, _MOST_STRAYS = 0.01, 0.25
+_FIRST_STRAYS = 0.01
 _LONGEST_LEAP = 4.0  # In steps of EM.
 _WEIGHT_STEPS = 4  # That bring varying weights near a start's.
 
@@ -45,7 +45,7 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
         sds = sds / np.sqrt(2)
         root = sds.mean() * np.eye(1 + data.is_ordered)
     shapes, occam = noise.gaussians(problem, sds, means, mass.sum(axis=1))
-    stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, _MOST_STRAYS))
+    stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, strays.MOST))
     model = Model(problem.family, _shares(problem, membership), shapes, stray)
     model = replace(model, subject_root=root, floor=problem.floor)
     state = with_parts(_solved(State(problem, model, {}, occam), solutions), parts)
@@ -119,7 +119,7 @@ def step(
         model.stray_weight, size
     )
     weights = _shares(problem, posterior.responsibilities)
-    model = replace(model, weights=weights, stray_weight=min(float(stray), _MOST_STRAYS))
+    model = replace(model, weights=weights, stray_weight=min(float(stray), strays.MOST))
     return _solved(replace(state, model=model, noise_occam=occam), solutions)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,6 +10,19 @@ from unbraid.arrays import Indices
 from unbraid.fitting.state import State
 from unbraid.model.data import Data
 from unbraid.model.model import Model
+
+
+class Outcome(Protocol):
+    """How a search ended, as `Estimate` says it."""
+
+    @property
+    def iterations(self) -> int: ...
+    @property
+    def residual(self) -> float: ...
+    @property
+    def scores(self) -> dict[int, float]: ...
+    @property
+    def supported(self) -> int | None: ...
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def estimate_groups(
     """`column` is y without its strays."""
     count, found = options.n_components, _Options(options.n_components)
     refined = [
-        (density.refined(fit), lead) for fit, lead in _outlines(sample, column, options, tick)
+        (density.refined(fit), lead) for fit, lead in outlines(sample, column, options, tick)
     ]
     refined.sort(key=lambda entry: -entry[0][0].evidence - entry[1])
     for fits, lead in refined:
@@ -114,7 +114,7 @@ class _Options:
                     self.by_count[k] = _Option(fit, groups, score)
 
 
-def _outlines(
+def outlines(
     sample: Sample, column: Screened, options: MixtureOptions, tick: Callable[[], None]
 ) -> list[tuple[ShapeFit, float]]:
     """Of the most hopeful readings, each with what makes its evidence comparable."""
@@ -123,7 +123,7 @@ def _outlines(
     candidates = readings(sample, column, ties, options)
     if len(candidates) > 1 and not cells.are_values:  # Counts have no likelihood for a wide cell.
         candidates = [reading for reading in candidates if isinstance(reading.family, Continuous)]
-    outlines = []
+    found = []
     for reading in candidates:
         tick()
         family, lead = reading.family, reading.log_prior
@@ -138,10 +138,10 @@ def _outlines(
         else:
             rows = distinct(replace(sample, group=None, label=None).select(sample.y <= column.high))
             data, values = as_data(rows, family), rows.y
-        outlines.append((_outline(reading, data, values, least_sigma(reading, options)), lead))
-    outlines.sort(key=lambda entry: -entry[0].evidence - entry[1])
-    least = outlines[0][0].evidence + outlines[0][1] - _HOPE - _HOPE_PER_ROW * column.size
-    return [(fit, lead) for fit, lead in outlines[:_MOST_REFINED] if fit.evidence + lead >= least]
+        found.append((_outline(reading, data, values, least_sigma(reading, options)), lead))
+    found.sort(key=lambda entry: -entry[0].evidence - entry[1])
+    least = found[0][0].evidence + found[0][1] - _HOPE - _HOPE_PER_ROW * column.size
+    return [(fit, lead) for fit, lead in found[:_MOST_REFINED] if fit.evidence + lead >= least]
 
 
 def _outline(reading: Reading, data: Data, values: np.ndarray, floor: float) -> ShapeFit:

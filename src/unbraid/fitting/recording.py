@@ -14,7 +14,7 @@ from unbraid.model.scale import Scale
 from unbraid.options import FitOptions
 
 # Log prior odds against:
-_SCALE_ODDS = 3.0  # a scale other than the linear one;
+SCALE_ODDS = 3.0  # a scale other than the linear one;
 _ZERO_LIMIT_ODDS = 10.0  # a pile of zeros being a limit, since zeros are mostly true.
 
 _MOST_VALUES, _MOST_DISTINCT = 40_000, 2000  # That suffice to judge rounding.
@@ -90,12 +90,12 @@ def readings(sample: Sample, column: Screened, ties: Ties, options: FitOptions) 
         return [Reading(_discrete(sample, column, family), points=zeros)]
     found = []
     for scale in _scales(column, options):
-        cost = _SCALE_ODDS * (scale.name != "linear")
+        cost = SCALE_ODDS * (scale.name != "linear")
         for limits in _limits(column, ties, scale, options):
             points = tuple(pile for pile in ties.piles if pile not in _past(column, limits))
             is_zero = 0 in ties.piles and 0 not in points
-            continuous = _continuous(column, ties, scale, limits)
-            found.append(Reading(continuous, -cost - _ZERO_LIMIT_ODDS * is_zero, points))
+            measured = continuous(column, ties, scale, limits)
+            found.append(Reading(measured, -cost - _ZERO_LIMIT_ODDS * is_zero, points))
     if is_whole and ties.step == 1 and column.quantile(0.5) < _LARGEST_COUNT and options.is_plain:
         found.append(Reading(_discrete(sample, column, "count"), points=zeros))
     return found
@@ -141,7 +141,7 @@ def _past(column: Screened, limits: Limits) -> list[float]:
     ]
 
 
-def _continuous(column: Screened, ties: Ties, scale: Scale, limits: Limits) -> Continuous:
+def continuous(column: Screened, ties: Ties, scale: Scale, limits: Limits) -> Continuous:
     values = column.values
     if scale.name == "linear":
         inside = column

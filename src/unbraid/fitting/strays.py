@@ -6,6 +6,7 @@ log prior = −_RATE · ε − _SPARSITY · log(1 + N ε)
 import numpy as np
 
 COUNT = 0.1  # Added to the strays, so that ε stays above 0 and a new stray can be seen.
+MOST = 0.25  # Any more are no exceptions, but a part of the data.
 _RATE = 60.0  # Each 1% of strays costs 0.6, so the background takes no group for itself.
 _SPARSITY = 2.0  # The first few strays cost most, so the outermost rows of a tail are none.
 

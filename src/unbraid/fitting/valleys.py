@@ -16,14 +16,14 @@ from scipy.optimize import isotonic_regression
 
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.model.families import Family
-from unbraid.model.model import Posterior
+from unbraid.model.model import Membership, Posterior
 from unbraid.model.shape import Atoms, Shape
 
 CHARGE = 1.5  # Also the log odds against parting two groups where there is no valley.
 _NESTED = 6.0  # Further log odds against a group that lies wholly under another.
 _DEEPEST = 20.0  # Deeper valleys are no clearer.
-_SPIKE = 10.0  # A peak this many times narrower than what lies beneath it is a group of its own.
-_SPIKE_ROWS = 5  # Fewer rows are a coincidence.
+SPIKE = 10.0  # A peak this many times narrower than what lies beneath it is a group of its own.
+SPIKE_ROWS = 5  # Fewer rows are a coincidence.
 _PLACES = np.linspace(0.05, 0.95, 10)  # Quantiles of x at which a pair of curves is looked at.
 _KNOWN_ROWS = 10  # Labelled in each of two components, which part them however they overlap.
 _KNOWN_PURITY = 0.9  # The share of rows that subjects must sort between two to part them.
@@ -37,25 +37,33 @@ class Cut:
     clarity: float
 
 
-def valleys(atoms: Atoms, rows: float) -> list[tuple[float, float]]:
-    """The place and clarity of each valley. Each is judged once the weaker ones are filled."""
+def valleys(
+    atoms: Atoms, rows: float, seen: tuple[Array, Array] | None = None
+) -> list[tuple[float, float]]:
+    """The place and clarity of each valley. Each is judged once the weaker ones are filled.
+
+    The loss is that of the values and counts in `seen`, or else of rows that follow the density.
+    """
     y = atoms.nodes
     y = y[np.r_[True, np.diff(y) > atoms.sigmas.min() / 10]]
     y = np.sort(np.r_[y, (y[1:] + y[:-1])[np.diff(y) > atoms.sigmas.max()] / 2])
     log_pdf, widths = np.maximum(atoms.log_pdf(y), -600), np.gradient(y)
     pdf, rising = np.exp(log_pdf), np.diff(log_pdf) > 0
+    counts = rows * pdf * widths
+    if seen is not None:
+        counts = np.bincount(((y[1:] + y[:-1]) / 2).searchsorted(seen[0]), seen[1], len(y))
 
     def loss(span: slice, increasing: bool) -> float:
         """The log likelihood that is lost if the density must be monotone over `span`."""
         level = isotonic_regression(pdf[span], weights=widths[span], increasing=increasing).x
-        return float(rows * (pdf * widths)[span] @ (log_pdf[span] - np.log(level)))
+        return float(counts[span] @ (log_pdf[span] - np.log(level)))
 
     def clarity(start: int, bottom: int, stop: int) -> float:
         left = start + int(log_pdf[start:bottom].argmax())
         right = bottom + int(log_pdf[bottom:stop].argmax())
         depth = min(log_pdf[left], log_pdf[right]) - log_pdf[bottom]
         lost = min(loss(slice(left, stop), False), loss(slice(start, right + 1), True))
-        return min(lost - CHARGE, _ceiling(depth))
+        return min(lost - CHARGE, ceiling(depth))
 
     falls = np.diff(log_pdf) < 0
     turns = np.flatnonzero(rising | falls)
@@ -79,11 +87,9 @@ def cuts(shape: Shape, family: Family, rows: float) -> list[Cut]:
     masses = np.bincount(owners, atoms.masses)
     middles = np.bincount(owners, atoms.masses * atoms.positions) / masses
     spikes = _spikes(shape, atoms, middles)
-    ceilings = np.where(
-        pieces < len(pieces) - len(shape.points), _ceiling(0), _ceiling(_DEEPEST / 4)
-    )
+    ceilings = np.where(pieces < len(pieces) - len(shape.points), ceiling(0), ceiling(_DEEPEST / 4))
     found = [
-        Cut(pieces == piece, min(rows * masses[piece] - _SPIKE_ROWS, ceilings[piece]))
+        Cut(pieces == piece, min(rows * masses[piece] - SPIKE_ROWS, ceilings[piece]))
         for piece in np.flatnonzero(spikes)
     ]
     ordered = np.sort(middles[~spikes])
@@ -120,7 +126,7 @@ def pair_clarities(posterior: Posterior) -> dict[tuple[int, int], float]:
     return {pair: _pair_clarity(posterior, *pair) for pair in pairs}
 
 
-def is_known(posterior: Posterior, j: int, k: int) -> bool:
+def is_known(posterior: Membership, j: int, k: int) -> bool:
     """Whether labels or subjects tell two components apart, however they overlap."""
     data, both = posterior.data, [j, k]
     if (
@@ -138,7 +144,7 @@ def is_known(posterior: Posterior, j: int, k: int) -> bool:
 def _pair_clarity(posterior: Posterior, j: int, k: int) -> float:
     """By a valley between them where both have rows, or by what labels and subjects say."""
     if is_known(posterior, j, k):
-        return _ceiling(_DEEPEST)
+        return ceiling(_DEEPEST)
     data, weights = posterior.data, np.broadcast_to(posterior.weights, posterior.mass.shape)
     together = np.cumsum(data.counts * weights[j] * weights[k])
     places = together.searchsorted(
@@ -158,7 +164,7 @@ def _pair_clarity(posterior: Posterior, j: int, k: int) -> float:
     return lost - CHARGE
 
 
-def _ceiling(depth: float) -> float:
+def ceiling(depth: float) -> float:
     return float(4 * (min(depth, _DEEPEST) + np.log(2)))
 
 
@@ -175,7 +181,7 @@ def _spikes(shape: Shape, atoms: Atoms, middles: Array) -> Mask:
     beneath = heights.argmax(axis=1)
     is_within = np.abs(z[pieces, beneath]) < 2
     return np.asarray(
-        spikes | (is_within & (_SPIKE * sds < sds[beneath]) & (own > heights.max(axis=1) + 1))
+        spikes | (is_within & (SPIKE * sds < sds[beneath]) & (own > heights.max(axis=1) + 1))
     )
 
 

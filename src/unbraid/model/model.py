@@ -64,6 +64,11 @@ class Model:
     def count(self) -> int:
         return len(self.weights)
 
+    @property
+    def row_cost(self) -> int:
+        """The entries that a posterior works on for each row."""
+        return self.count * int(self.atoms.sigmas.shape[1])
+
     def noise(self, k: int) -> Atoms:
         """Of a row on component k whose subject is unknown."""
         return self.noises[k % len(self.noises)].atoms.moved(blur=self.subject_sd)
@@ -157,7 +162,49 @@ class Model:
         return Atoms(*table)
 
 
-class Posterior:
+class Membership:
+    """Bayes' rule, within what labels and subjects allow. Arrays are (K, n)."""
+
+    def __init__(
+        self,
+        data: Data,
+        weights: Array,
+        log_density: Array,
+        stray_weight: float,
+        log_factors: Array | float = 0.0,
+    ) -> None:
+        """`log_factors` (K, subjects) is what each subject's own level adds."""
+        self.data = data
+        stray = data.log_background + np.log(stray_weight / (1 - stray_weight))
+        prior = np.log(weights)
+        if data.label is not None:
+            allowed = (data.label < 0) | (data.label == np.arange(len(weights))[:, None])
+            prior = np.where(allowed, prior, IMPOSSIBLE)
+            stray = stray + np.log(_LABELLED_STRAY) * (data.label >= 0)
+        if data.subject is None:
+            if data.label is not None:
+                stray = stray + normalise(prior)[1]
+            self.probabilities, inlier = normalise(prior + log_density)
+            kept, totals = _either(inlier, stray)
+            self.log_density: Array = totals + np.log1p(-stray_weight)
+            self.log_likelihood = float(data.counts @ self.log_density)
+        else:
+            # P(k | subject) ∝ λ_k Π_rows ((1 − ε) f_k + ε b), with log λ_k averaged over the rows.
+            kept, totals = _either(log_density, stray)
+            logs = data.by_subject(data.counts * totals + data.draws * prior)
+            shares, logs = normalise(logs + log_factors)
+            self.of_subjects = shares
+            self.probabilities = shares[:, data.subject]
+            self.log_likelihood = float(logs.sum() + data.size * np.log1p(-stray_weight))
+        self.responsibilities: Array = self.probabilities * kept
+        self.mass: Array = self.responsibilities * data.counts
+
+    @property
+    def outlier_score(self) -> Array:
+        return np.asarray(np.maximum(1 - self.responsibilities.sum(axis=0), 0))
+
+
+class Posterior(Membership):
     """What a model makes of some rows. Arrays are (K, n), or broadcast to that."""
 
     def __init__(
@@ -186,38 +233,10 @@ class Posterior:
             log_density = self.kernel.log[:, 0]
         else:
             self.atom_shares, log_density = normalise(self.kernel.log + log_masses, axis=1)
-        self._weigh(log_density)
-
-    def _weigh(self, log_density: Array) -> None:
-        """Bayes' rule, within what labels and subjects allow."""
-        data, stray_weight = self.data, self.model.stray_weight
-        stray = data.log_background + np.log(stray_weight / (1 - stray_weight))
-        prior = np.log(self.weights)
-        if data.label is not None:
-            allowed = (data.label < 0) | (data.label == np.arange(self.model.count)[:, None])
-            prior = np.where(allowed, prior, IMPOSSIBLE)
-            stray = stray + np.log(_LABELLED_STRAY) * (data.label >= 0)
-        if self.subjects is None:
-            if data.label is not None:
-                stray = stray + normalise(prior)[1]
-            self.probabilities, inlier = normalise(prior + log_density)
-            kept, totals = _either(inlier, stray)
-            self.log_density: Array = totals + np.log1p(-stray_weight)
-            self.log_likelihood = float(data.counts @ self.log_density)
-        else:
-            # P(k | subject) ∝ λ_k Π_rows ((1 − ε) f_k + ε b), with log λ_k averaged over the rows.
-            kept, totals = _either(log_density, stray)
-            logs = data.by_subject(data.counts * totals + data.draws * prior)
-            shares, logs = normalise(logs + self.subjects.log_factors)
-            self.subjects.probabilities = shares
-            self.probabilities = shares[:, data.subject]
-            self.log_likelihood = float(logs.sum() + data.size * np.log1p(-stray_weight))
-        self.responsibilities: Array = self.probabilities * kept
-        self.mass: Array = self.responsibilities * data.counts
-
-    @property
-    def outlier_score(self) -> Array:
-        return np.asarray(np.maximum(1 - self.responsibilities.sum(axis=0), 0))
+        log_factors = 0.0 if self.subjects is None else self.subjects.log_factors
+        super().__init__(data, weights, log_density, model.stray_weight, log_factors)
+        if self.subjects is not None:
+            self.subjects.probabilities = self.of_subjects
 
     @cached_property
     def sds(self) -> Array:

@@ -1,6 +1,5 @@
 """The fields that curves and groups have in common."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,7 @@ from unbraid.arrays import Array, Indices
 from unbraid.diagnostics import warnings
 from unbraid.diagnostics.overlap import MOST_OVERLAP
 from unbraid.fitting.choice import RIVAL
-from unbraid.fitting.estimate import Estimate
+from unbraid.fitting.estimate import Estimate, Outcome
 from unbraid.fitting.frame import as_data
 from unbraid.fitting.information import Information, weight_columns
 from unbraid.fitting.sample import Sample
@@ -72,35 +71,22 @@ class Report:
     ) -> dict[str, Any]:
         """`strays` counts independent rows."""
         model, sample, estimate = self.model, self.sample, self.estimate
-        strays = round(strays * sample.design_effect, 6)
-        converged = estimate.residual < _CONVERGED
-        found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
-        found += [warnings.outliers(strays)] if strays > 0 else []
-        found += [*self._count_warnings(), *doubts] + [warnings.not_converged()] * (not converged)
         reach = np.array(model.family.reach if isinstance(model.family, Continuous) else (-1, 1))
         ends = model.family.inverse(reach)
-        ranked = sorted(estimate.scores, key=lambda k: (-estimate.scores[k], k != model.count))
         intervals = resamples and resamples.intervals(lambda model: model.weights)
-        return {
+        strays = round(strays * sample.design_effect, 6)
+        return search_fields(estimate, self.order, sample, strays, doubts) | {
             "method": self.options.method,
-            "n_components": model.count,
             "weights": model.weights,
             "weight_intervals": intervals
             if self.root is None
             else self._weight_intervals(self.root),
-            "warnings": found,
-            "names": [[*sample.label_names, *[None] * model.count][k] for k in self.order],
-            "n_rows": round(sample.size * sample.design_effect, 6),
             "exposure_name": None if sample.exposure is None else "exposure",
             "trials_name": None if sample.trials is None else "trials",
             "background": Background(
                 rows=strays, weight=model.stray_weight, centre=ends.mean(), scale=np.ptp(ends) / 2
             ),
-            "candidates": [Candidate(n_components=k, score=estimate.scores[k]) for k in ranked],
             "settings": Settings(**self._settings() | settings),
-            "convergence": Convergence(
-                converged=converged, iterations=estimate.iterations, residual=estimate.residual
-            ),
             **({} if self.root is None else self._criteria()),
             "parameters": model,
             "covariance_root": None if self.root is None else _triangular(self.root),
@@ -158,13 +144,6 @@ class Report:
             "log_evidence": state.evidence + jacobian,
         }
 
-    def _count_warnings(self) -> Iterator[FitWarning]:
-        count, scores = self.model.count, self.estimate.scores
-        if self.estimate.supported:
-            yield warnings.fewer_components(count, self.estimate.supported)
-        if rivals := [k for k in scores if k != count and scores[k] > -RIVAL]:
-            yield warnings.uncertain_count(count, max(rivals, key=scores.__getitem__))
-
     def _weight_intervals(self, root: Array) -> Array:
         """Symmetric in log odds. Where weights vary, the rows' x add their own variance."""
         data, weights = self.posterior.data, self.model.weights
@@ -198,6 +177,30 @@ class Report:
             variances = [model.noise(k).sd ** 2 for k in range(model.count)]
             settings["group_correlation"] = model.subject_sd**2 / (model.weights @ variances)
         return settings | self.estimate.tuning
+
+
+def search_fields(
+    outcome: Outcome, order: Indices, sample: Sample, strays: float, doubts: list[FitWarning]
+) -> dict[str, Any]:
+    """The fields that do not depend on the kind of model."""
+    count, scores, converged = len(order), outcome.scores, outcome.residual < _CONVERGED
+    found = [warnings.missing_values(sample.dropped)] if sample.dropped else []
+    found += [warnings.outliers(strays)] if strays > 0 else []
+    if outcome.supported:
+        found.append(warnings.fewer_components(count, outcome.supported))
+    if rivals := [k for k in scores if k != count and scores[k] > -RIVAL]:
+        found.append(warnings.uncertain_count(count, max(rivals, key=scores.__getitem__)))
+    ranked = sorted(scores, key=lambda k: (-scores[k], k != count))
+    return {
+        "n_components": count,
+        "warnings": found + doubts + [warnings.not_converged()] * (not converged),
+        "names": [[*sample.label_names, *[None] * count][k] for k in order],
+        "n_rows": round(sample.size * sample.design_effect, 6),
+        "candidates": [Candidate(n_components=k, score=scores[k]) for k in ranked],
+        "convergence": Convergence(
+            converged=converged, iterations=outcome.iterations, residual=outcome.residual
+        ),
+    }
 
 
 def root_band(density: Array, errors: Array, width: Array | float = Z) -> tuple[Array, Array]:

@@ -35,7 +35,9 @@ def group_fields(
     model, family, root = report.model, report.model.family, report.root
     noises = [model.noise(k) for k in range(model.count)]
     # Densities and means have their errors on the scale of the link.
-    grids = np.array([_grid(_as_recorded(model, noise), options.grid_size) for noise in noises])
+    grids = np.array(
+        [density_grid(_as_recorded(model, noise), options.grid_size) for noise in noises]
+    )
     cuts = (
         _cuts(model, np.unique(grids[:, ::3].clip(*report.posterior.data.y[[0, -1]])))
         if model.count > 1
@@ -120,7 +122,7 @@ def _as_recorded(model: Model, noise: Atoms) -> Atoms:
     )
 
 
-def _grid(atoms: Atoms, size: int) -> Array:
+def density_grid(atoms: Atoms, size: int) -> Array:
     """Points across a density, closer together where its atoms are narrow."""
     marks = np.sort(atoms.positions + np.outer(np.linspace(-4, 4, 9), atoms.sigmas), axis=None)
     along = (np.linspace(0, 1, len(marks)) + (marks - marks[0]) / np.ptp(marks)) / 2

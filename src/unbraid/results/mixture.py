@@ -33,7 +33,31 @@ class HistogramPreview(Record):
     counts: Vector
 
 
-class MixtureResult(Result):
+class GroupResult(Result):
+    """What groups in one column and in several have in common."""
+
+    def posterior(self, y: Column, **extras: Unpack[RowExtras]) -> Posterior:
+        """Membership, labels, log density and outlier scores in one pass."""
+        return self._posterior(None, y, **extras)
+
+    def predict_proba(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
+        """(n, K) membership probabilities."""
+        return self.posterior(y, **extras).probabilities
+
+    def predict_labels(self, y: Column, **extras: Unpack[RowExtras]) -> Indices:
+        """(n,) the likeliest group; -1 for a stray or a missing value."""
+        return self.posterior(y, **extras).labels
+
+    def score_samples(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
+        """(n,) log p(y)."""
+        return self.posterior(y, **extras).log_density
+
+    def outlier_score(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
+        """(n,) the probability that a value belongs to no group."""
+        return self.posterior(y, **extras).outlier_score
+
+
+class MixtureResult(GroupResult):
     model: Literal["mixture"] = "mixture"
     means: Vector
     mean_intervals: Matrix | None = None
@@ -88,23 +112,3 @@ class MixtureResult(Result):
         """(n,) whether each value lies within the data's range."""
         values = read_numbers(y, "y")
         return np.asarray((self.y_range[0] <= values) & (values <= self.y_range[1]))
-
-    def posterior(self, y: Column, **extras: Unpack[RowExtras]) -> Posterior:
-        """Membership, labels, log density and outlier scores in one pass."""
-        return self._posterior(None, y, **extras)
-
-    def predict_proba(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
-        """(n, K) membership probabilities."""
-        return self.posterior(y, **extras).probabilities
-
-    def predict_labels(self, y: Column, **extras: Unpack[RowExtras]) -> Indices:
-        """(n,) the likeliest group; -1 for a stray or a missing value."""
-        return self.posterior(y, **extras).labels
-
-    def score_samples(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
-        """(n,) log p(y)."""
-        return self.posterior(y, **extras).log_density
-
-    def outlier_score(self, y: Column, **extras: Unpack[RowExtras]) -> Array:
-        """(n,) the probability that a value belongs to no group."""
-        return self.posterior(y, **extras).outlier_score

@@ -101,6 +101,10 @@ class Result(Record):
         """The median exposure or number of trials; 1 without them."""
         return float(getattr(self.parameters.family, "typical_size", 1))
 
+    def read_y(self, y: Column) -> Array:
+        """y as the numbers that the fit takes."""
+        return read_numbers(y, "y")
+
     def to_json(self) -> str:
         return self.model_dump_json()
 
@@ -111,11 +115,11 @@ class Result(Record):
 
     def _posterior(self, x: Array | None, y: Column, **extras: Unpack[RowExtras]) -> Posterior:
         """At x in standard units."""
-        data, is_complete = self._data(x, read_numbers(y, "y"), extras)
+        data, is_complete = self._data(x, self.read_y(y), extras)
         model, size = self.parameters, len(is_complete)
         found = Posterior(*(np.full(s, np.nan) for s in ((size, model.count), size, size)))
         places, alone = np.flatnonzero(is_complete), replace(data, label=None, subject=None)
-        step = max(_BLOCK // model.atoms.sigmas.shape[1] // model.count, 1000)
+        step = max(_BLOCK // model.row_cost, 1000)
         for start in range(0, len(data), step):
             rows = slice(start, start + step)
             posterior = model.posterior(alone.select(rows))
@@ -140,8 +144,9 @@ class Result(Record):
         counts = np.nan_to_num(numbers.pop("sample_weight", np.ones(len(y)))).clip(0)
         family = self.parameters.family
         size = family.checked(y, **numbers)
+        any_cell = y if y.ndim == 1 else np.fmax.reduce(y, axis=1)
         is_complete = ~np.isnan(
-            y
+            any_cell
             + (0 if x is None else x if x.ndim == 1 else x.sum(axis=1))
             + (0 if size is None else size)
         )

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from unbraid.arrays import Array, Mask, read_column, read_numbers, require_finite, to_dates
 from unbraid.errors import InputError
-from unbraid.fits import AdditiveFit, Fit, MixtureFit, RegressionFit
+from unbraid.fits import AdditiveFit, ColumnsFit, Fit, MixtureFit, RegressionFit
 from unbraid.options import Options
 from unbraid.results.result import Posterior
 from unbraid.tables.columns import Reading
@@ -63,7 +63,7 @@ def row_output(
     `own` holds the cells of those that are wanted, which begin with row `start`. `fitted` names
     its x and y, which JSON gives as the values that the fit saw.
     """
-    if isinstance(fit, MixtureFit) and "x" in arrays:
+    if isinstance(fit, MixtureFit | ColumnsFit) and "x" in arrays:
         raise InputError("invalid_option", "A mixture has no x.", "Give y alone.", field="x")
     blocks = _blocks(fit, own, _checked(fit, arrays), options, start)
     cells, added = next(blocks)
@@ -119,6 +119,8 @@ def added_columns(
 ) -> dict[str, Added]:
     """What the fit makes of these rows, whose `posterior` may be known already."""
     added = _membership(fit, posterior or fit.posterior(**block)) if "y" in block else {}
+    if isinstance(fit, ColumnsFit):
+        return added | {"in_range": Added(fit.in_range(block["y"]), added["component"].missing)}
     if not isinstance(fit, MixtureFit):
         return added | _curves(fit, block["x"], options)
     return added | _groups(fit, block["y"], options)

@@ -47,8 +47,10 @@ class Continuous(BaseFamily):
         return max(float(self.grain(np.array(self.reach)).min()), _FINEST)
 
     def read(self, y: Array, counts: Array, size: Array | None = None) -> Data:
-        if not self.is_exact:
-            return self.between(y, y, counts)
+        return self.points(y, counts) if self.is_exact else self.between(y, y, counts)
+
+    def points(self, y: Array, counts: Array) -> Data:
+        """Rows that were recorded exactly."""
         standard = self.link(y)
         inside = (self.reach[0] <= standard) & (standard <= self.reach[1])
         middle, half = sum(self.reach) / 2, (self.reach[1] - self.reach[0]) / 2

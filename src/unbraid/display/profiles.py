@@ -1,0 +1,77 @@
+"""Groups in several columns, in words: what each is like, and which columns tell them apart."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from unbraid.display.wording import Notation, number, plain
+from unbraid.results import ColumnsResult
+
+_IN_TABLE, _IN_SENTENCE, _IN_PROFILE = 3, 6, 3  # Columns that are named.
+_NAME = 24
+_MARKED = 0.5  # In the column's standard deviations: a mean that stands out from the others'.
+_TELLING = 0.1  # The least importance worth a mention.
+_SET_ASIDE = {
+    "unrelated": "Unrelated to the groups and to the other columns",
+    "redundant": "Left out as a copy or a sum of other columns",
+    "constant": "Left out as constant",
+}
+
+
+def ranked(fit: ColumnsResult) -> list[int]:
+    """The columns that vary in their own right, the most important first."""
+    places = [c for c, column in enumerate(fit.columns) if column.role in ("used", "unrelated")]
+    return sorted(places, key=lambda c: (-fit.columns[c].importance, fit.columns[c].role != "used"))
+
+
+def standings(fit: ColumnsResult) -> np.ndarray:
+    """(K, columns) each mean's distance from that of all rows, in their standard deviations."""
+    offsets = fit.means - fit.weights @ fit.means
+    sds = np.sqrt(fit.weights @ (offsets**2 + fit.sds**2))
+    return np.asarray(offsets / np.where(sds > 0, sds, 1))
+
+
+def column_table(fit: ColumnsResult) -> dict[str, list[str]]:
+    table = {}
+    for c in ranked(fit)[:_IN_TABLE]:
+        span, pairs = (
+            Notation.of(fit.columns[c].range).span,
+            zip(fit.means.T[c], fit.sds.T[c], strict=True),
+        )
+        heading = f"{plain(fit.columns[c].name, _NAME)} ± sd"
+        table[heading] = [
+            f"{span(mean, scale=3 * sd)} ± {number(sd, scale=3 * sd)}" for mean, sd in pairs
+        ]
+    return table
+
+
+def column_findings(fit: ColumnsResult) -> Iterator[str]:
+    names = [plain(column.name, _NAME) for column in fit.columns]
+    if fit.n_components > 1:
+        telling = [c for c in ranked(fit) if fit.columns[c].importance >= _TELLING]
+        shares = [f"{names[c]} ({fit.columns[c].importance:.0%})" for c in telling]
+        yield (
+            f"How well each column alone tells the groups apart: {_some(shares)}."
+            if telling
+            else "No column alone tells the groups apart; only their combination does."
+        )
+        for k, standing in enumerate(standings(fit)):
+            marked = sorted(ranked(fit), key=lambda c: -abs(standing[c]))[:_IN_PROFILE]
+            sides = {
+                word: [names[c] for c in marked if sign * standing[c] > _MARKED]
+                for word, sign in (("high", 1), ("low", -1))
+            }
+            traits = [f"{word} in {_some(own)}" for word, own in sides.items() if own]
+            yield f"Group {k} is {', and '.join(traits) or 'near the mean in every column'}."
+    for role, phrase in _SET_ASIDE.items():
+        if own := [n for n, column in zip(names, fit.columns, strict=True) if column.role == role]:
+            yield f"{phrase}: {_some(own)}."
+    for scale in ("log", "logit"):
+        if own := [names[c] for c in ranked(fit) if fit.columns[c].scale == scale]:
+            yield f"Fitted on the {scale} scale: {_some(own)}."
+
+
+def _some(items: list[str]) -> str:
+    if len(items) > _IN_SENTENCE + 1:
+        items = [*items[:_IN_SENTENCE], f"{len(items) - _IN_SENTENCE} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

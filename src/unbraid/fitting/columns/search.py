@@ -1,0 +1,82 @@
+"""The search for the atoms: from few that split, from many that merge, and from clusters."""
+
+import numpy as np
+
+from unbraid.fitting.columns import moves, starts
+from unbraid.fitting.columns.em import Problem, State
+from unbraid.options import MAX_COMPONENTS
+
+_FEW_STEPS, _STEPS, _MANY_STEPS = 4, 12, 25  # Of EM after merges, after other moves, and to settle.
+_SPLITS, _ROUNDS = 4, 2
+_SLACK, _SLACK_PER_ROW = 30.0, 0.02  # The evidence that further merges may yet make up.
+_WORTH = 3.0  # A round that gains less evidence is the last.
+
+
+class Search:
+    """The densities that were tried on one problem."""
+
+    def __init__(self, problem: Problem, count: int | None) -> None:
+        self.problem, self.count = problem, count or 1
+        self._tried: list[State] = []
+        self._best: State | None = None
+
+    @property
+    def ranked(self) -> list[State]:
+        return sorted(self._tried, key=lambda state: -state.evidence)
+
+    @property
+    def best(self) -> State:
+        """Of those with an atom for each group, if there are any."""
+        assert self._best is not None
+        return self._best
+
+    def explore(self) -> None:
+        """Enough to compare one reading of the columns with another."""
+        problem = self.problem
+        whole = self._keep(problem.start(problem.data.counts[None]), _FEW_STEPS)
+        self._ascend(whole, max(self.count, _SPLITS))
+        self._descend(self._keep(starts.from_tree(problem), 2 * _FEW_STEPS))
+
+    def refine(self) -> None:
+        for count in sorted({self.count, self.best.size, self.best.size + 1} - {1}):
+            for sphered in (False, True) if count <= MAX_COMPONENTS else ():
+                self._keep(starts.from_clusters(self.problem, count, sphered=sphered), _MANY_STEPS)
+        for _ in range(_ROUNDS):
+            before = self.best.evidence
+            self._keep(self.best, _MANY_STEPS)
+            self._ascend(self.best, _SPLITS)
+            if (start := moves.with_background(self.best)) and self._keep(start) is self.best:
+                self._descend(self.best)
+            if self.best.size > 1:
+                self._keep(moves.merged(self.best))
+            if self.best.evidence < before + _WORTH:
+                break
+
+    def resume(self, state: State) -> None:
+        """From a density that was found on fewer rows."""
+        self._keep(state.on(self.problem.data))
+        if start := moves.with_strays_atom(self.best):
+            self._keep(start)
+        self._ascend(self.best, _ROUNDS)
+
+    def _keep(self, start: State, steps: int = _STEPS) -> State:
+        state = start.climbed(steps)
+        self._tried.append(state.light())
+        self._best = max(
+            self._best or state, state, key=lambda s: (min(s.size, self.count), s.evidence)
+        )
+        return state
+
+    def _ascend(self, state: State, rounds: int) -> None:
+        for _ in range(rounds):
+            state, last = self._keep(moves.split(state)), state
+            if state.size <= last.size or (
+                state.evidence < last.evidence and state.size >= self.count
+            ):
+                return
+
+    def _descend(self, state: State) -> None:
+        top, slack = -np.inf, _SLACK + _SLACK_PER_ROW * self.problem.data.size
+        while state.size > 2 and (state.size <= MAX_COMPONENTS or state.evidence > top - slack):
+            top = max(top, state.evidence)
+            state = self._keep(moves.merged(state), _FEW_STEPS)

@@ -1,0 +1,143 @@
+"""The rows of a fit in several columns, checked, and the few that a search works on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from unbraid.arrays import Array, Column, Indices, read_matrix
+from unbraid.errors import InputError, LimitError
+from unbraid.fitting.binning import thinned
+from unbraid.fitting.sample import Sample, prepare
+from unbraid.fitting.screening import Screened
+from unbraid.fitting.weights import independent
+from unbraid.model.data import Data, as_subjects
+from unbraid.model.families.multivariate import Multivariate
+from unbraid.options import MAX_COLUMNS, MixtureOptions
+
+_ONE_COLUMN_ONLY = ("method", "limits", "period", "sigma", "bootstrap")
+_GLANCE = 1000  # Rows in which to count a column's distinct values.
+_FEWEST_CELLS = 5
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    y: Array  # (n, columns) with NaN for a missing cell.
+    sample: Sample  # The rows' counts, labels and subjects. Its y is a key that orders them.
+
+    @cached_property
+    def ranges(self) -> list[tuple[float, float]]:
+        """The range of each column, without its strays."""
+        found = (screened(values, self.sample.counts).without_strays() for values in self.y.T)
+        return [(column.low, column.high) for column in found]
+
+    @cached_property
+    def inside(self) -> Indices:
+        """The rows with no stray cell, if those are most rows, in an order set by their values."""
+        low, high = np.transpose(self.ranges)
+        rows = np.flatnonzero(~((self.y < low) | (self.y > high)).any(axis=1))
+        rows = rows if 2 * len(rows) > len(self.y) else np.arange(len(self.y))
+        return rows[np.argsort(self.sample.y[rows])]
+
+    def draw(self, most: int) -> tuple[Indices, Array]:
+        """About `most` of those rows, and their counts."""
+        drawn = thinned(self._numbered, most)
+        return drawn.y.astype(np.intp), drawn.counts
+
+    def data(
+        self, family: Multivariate, rows: Indices | slice, counts: Array | None = None
+    ) -> Data:
+        sample = self.sample.select(rows)
+        if counts is None:
+            counts = np.ones(len(sample.y)) if sample.counts is None else sample.counts
+        subject = None if sample.group is None else as_subjects(sample.group)
+        return replace(family.read(self.y[rows], counts), label=sample.label, subject=subject)
+
+    @cached_property
+    def _numbered(self) -> Data:
+        sample, numbers = self.sample.select(self.inside), self.inside.astype(float)
+        counts = np.ones(len(numbers)) if sample.counts is None else sample.counts
+        subject = None if sample.group is None else as_subjects(sample.group)
+        return Data(numbers, counts, counts, counts, label=sample.label, subject=subject)
+
+
+def screened(values: Array, counts: Array | None) -> Screened:
+    """The cells that are not missing."""
+    is_known = ~np.isnan(values)
+    return Screened.of(values[is_known], None if counts is None else counts[is_known])
+
+
+def prepare_table(
+    options: MixtureOptions,
+    y: dict[str, Column],
+    sample_weight: Column | None = None,
+    group: Column | None = None,
+    label: Column | None = None,
+    exposure: Column | None = None,
+    trials: Column | None = None,
+) -> Table:
+    """Read and check the columns. Raises `InputError` for anything that a fit would refuse."""
+    _check_options(options, len(y), exposure=exposure, trials=trials)
+    values = read_matrix(y, "y")
+    # All that is not y is checked as for one column, which here holds the rows' numbers.
+    numbers = np.where(np.isnan(values).all(axis=1), np.nan, np.arange(len(values)))
+    plain = MixtureOptions(n_components=options.n_components)
+    sample = prepare(plain, numbers, None, sample_weight, group, label)
+    if len(sample.y) < len(values):
+        values = values.T[:, sample.y.astype(np.intp)].T
+    for name, column in zip(y, values.T, strict=True):
+        _check_column(name, column, options)
+    keys = _keys(values)
+    # The rule for repeats and weights sees a row as its finest column, at an x made of the others.
+    finest = np.argmax([len(np.unique(key[:: len(key) // _GLANCE + 1])) for key in keys])
+    others = np.delete(keys, finest, axis=0).sum(axis=0)
+    sample = independent(replace(sample, y=np.nan_to_num(values[:, finest]), x=others))
+    sample = replace(sample, y=others + keys[finest], x=None)
+    _check_variety(sample.y, options.n_components or 1)
+    return Table(list(y), values, sample)
+
+
+def _keys(values: Array) -> Array:
+    """(columns, n) whose sum tells rows apart, whatever the columns' units."""
+    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    factors = np.random.default_rng(0).uniform(1, 2, len(low)) / np.where(low < high, high - low, 1)
+    return np.asarray(np.fmax((values - low) * factors, -1).T)
+
+
+def _check_options(options: MixtureOptions, width: int, **sizes: Column | None) -> None:
+    if not width:
+        raise InputError("missing_column", "y has no columns.", "Give at least one.", field="y")
+    if width > MAX_COLUMNS:
+        message = f"y has {width:,} columns; a fit takes at most {MAX_COLUMNS}."
+        remedy = "Choose fewer, or their first principal components. Each row must be one case."
+        raise LimitError("too_many_columns", message, remedy, field="y")
+    fields = MixtureOptions.model_fields
+    given = [name for name in _ONE_COLUMN_ONLY if getattr(options, name) != fields[name].default]
+    given += [name for name, column in sizes.items() if column is not None]
+    given += ["family"] * (options.family not in ("auto", "continuous"))
+    if given:
+        message = f"{given[0]} applies to one column, but y has {width}."
+        raise InputError("invalid_option", message, "Leave it out.", field=given[0])
+
+
+def _check_column(name: str, values: Array, options: MixtureOptions) -> None:
+    if (cells := np.count_nonzero(~np.isnan(values))) < _FEWEST_CELLS:
+        message = f"Column {name!r} has {cells} values; a fit needs at least {_FEWEST_CELLS}."
+        raise InputError("too_few_rows", message, "Leave it out.", field="y", column=name)
+    if np.nanmin(values) < np.nanmax(values):
+        try:
+            prepare(MixtureOptions(scale=options.scale), values)
+        except InputError as error:
+            error.column, error.message = name, f"Column {name!r}{error.message[1:]}"
+            raise
+
+
+def _check_variety(key: Array, count: int) -> None:
+    if len(np.unique(key[:_GLANCE])) < max(count, 2):
+        if (found := len(np.unique(key))) == 1:
+            message = "y has the same values in every row."
+            raise InputError("constant_column", message, "Choose columns that vary.", field="y")
+        if found < count:
+            message = f"y has {found} distinct rows, too few for {count} components."
+            raise InputError("too_few_values", message, "Lower n_components.", field="y")

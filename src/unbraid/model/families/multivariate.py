@@ -1,0 +1,73 @@
+"""Measurements in several columns, each on a scale of its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbraid.arrays import Array
+from unbraid.model.data import Data
+from unbraid.model.families.continuous import Continuous
+from unbraid.model.shape import Shape
+
+FINEST = 1e-3  # The least grain, in standard units: repeated values must not drown all else.
+
+
+@dataclass(frozen=True)
+class Unrelated:
+    """A column with one density in all groups, whatever the other columns hold."""
+
+    place: int
+    family: Continuous
+    shape: Shape
+    stray_weight: float
+
+    def log_density(self, values: Array) -> Array:
+        data = _points(self.family, values)
+        inlier = self.shape.atoms.log_pdf(data.y) + np.log1p(-self.stray_weight)
+        stray = data.log_background + np.log(self.stray_weight)
+        return np.asarray(np.logaddexp(inlier, stray) + data.log_jacobian)
+
+
+@dataclass(frozen=True)
+class Multivariate:
+    """The background is the product of the columns' own."""
+
+    places: tuple[int, ...]
+    """Where in y the d columns are that the atoms span."""
+    columns: tuple[Continuous, ...]
+    unrelated: tuple[Unrelated, ...] = ()
+
+    def read(self, y: Array, counts: Array, size: None = None) -> Data:
+        """Rows from recorded values, with NaN for a missing cell."""
+        standard = np.empty((len(self.places), len(y)))
+        background, jacobian = np.zeros((2, len(y)))
+        for c, (place, column) in enumerate(zip(self.places, self.columns, strict=True)):
+            own, is_known = _points(column, y[:, place]), ~np.isnan(y[:, place])
+            standard[c] = own.y
+            np.add(background, own.log_background, out=background, where=is_known)
+            np.add(jacobian, own.log_jacobian, out=jacobian, where=is_known)
+        for other in self.unrelated:  # The same factor under every group, as a Jacobian is.
+            is_known = ~np.isnan(y[:, other.place])
+            jacobian[is_known] += other.log_density(y[is_known, other.place])
+        return Data(standard.T, counts, background, jacobian)
+
+    def checked(self, y: Array, **sizes: Array) -> Array | None:
+        return self.columns[0].checked(y, **sizes)
+
+    def grain(self, standard: Array) -> Array:
+        """(n, d) the standard deviation that rounding adds to these values."""
+        grains = np.empty_like(standard)
+        for c, column in enumerate(self.columns):
+            grains[:, c] = column.grain(standard[:, c])
+        return np.fmax(grains, FINEST)
+
+
+def _points(column: Continuous, values: Array) -> Data:
+    """A value on a bound of its scale, as 0 is on the log scale, stands for one just within it."""
+    if column.scale.name != "linear":
+        low, high = column.inverse(np.array(column.reach))
+        whole = column.scale.whole if column.scale.name == "logit" else np.inf
+        values = np.where(
+            values == 0, low / 2, np.where(values == whole, (high + whole) / 2, values)
+        )
+    return column.points(values, values)
