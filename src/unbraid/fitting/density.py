@@ -24,8 +24,9 @@ def outline(histogram: Histogram, floor: float, points: Array, piled: Mask) -> S
     masses = np.log(piled @ cells.counts / cells.size)
     if not rest.any():
         return ShapeFit(histogram, Shape(masses, floor, points=points)).climbed()
-    low, middle, high = histogram.quantile(np.array([0.16, 0.5, 0.84]), rest + 1e-12)
-    width = log_width(max(high - low, histogram.range[1] / 10) / 2, floor)
+    middle = rest @ cells.y / rest.sum()
+    sd = np.sqrt(rest @ (cells.y - middle) ** 2 / rest.sum())
+    width = log_width(sd or histogram.range[1] / 10, floor)
     parameters = np.r_[np.log(rest.sum() / cells.size), middle, width, masses]
     # The background joins once the peaks are found, lest it take a group for itself.
     bare = replace(cells, log_background=cells.log_background - np.log(cells.size))

@@ -41,9 +41,12 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     squares = (mass * residuals**2).sum(axis=1)
     sds = noise.pooled_sds(squares, mass.sum(axis=1), freedom, count if Part.NOISES in parts else 1)
     root = np.zeros((1, 1))
-    if data.subject is not None and data.events is None:  # Half the variance, for a start.
-        sds = sds / np.sqrt(2)
-        root = sds.mean() * np.eye(1 + data.is_ordered)
+    if data.subject is not None and data.events is None:
+        between = noise.between_share(data, (membership * residuals).sum(axis=0))
+        root, sds = (
+            sds.mean() * np.sqrt(between) * np.eye(1 + data.is_ordered),
+            sds * np.sqrt(1 - between),
+        )
     shapes, occam = noise.gaussians(problem, sds, means, mass.sum(axis=1))
     stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, strays.MOST))
     model = Model(problem.family, _shares(problem, membership), shapes, stray)

@@ -87,7 +87,7 @@ def frames(sample: Sample, options: FitOptions) -> list[Frame]:
     """One for each reading of y and scale of x, the plainest first. All hold the same rows."""
     x_quantiles, choices = _axes(sample, options)
     y, found = screened(sample, options), []
-    for reading in readings(sample, y, Ties.of(y), options):
+    for reading in readings(sample, y, Ties.of(y, is_weighted=sample.design_effect != 1), options):
         family = reading.family
         links = family.read(y.quantile(_PERCENTILES), _PERCENTILES).y
         floor = least_sigma(reading, options)

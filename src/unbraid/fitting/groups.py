@@ -25,8 +25,9 @@ from unbraid.model.model import Model
 from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
 _HOPE = 15.0  # The evidence that a reading may yet gain on the best once its outline is refined,
-_HOPE_PER_ROW = 0.015  # and what more for each row.
+_HOPE_PER_ROW = 0.01  # and what more for each row.
 _MOST_REFINED = 2
+_READING_ROWS = 20_000  # More would rank readings by detail that none of them has exactly.
 _NOTHING = 40.0  # How far past its cell a point mass on the bound of a scale is put, in logs.
 
 
@@ -59,6 +60,12 @@ def estimate_groups(
         (density.refined(fit), lead) for fit, lead in outlines(sample, column, options, tick)
     ]
     refined.sort(key=lambda entry: -entry[0][0].evidence - entry[1])
+    if column.size > _READING_ROWS:
+        fit = refined[0][0][0]
+        cells = fit.histogram.cells
+        whole = replace(cells, counts=cells.counts * column.size / _READING_ROWS)
+        fit = ShapeFit(Histogram(fit.histogram.family, whole), fit.shape, fit.stray)
+        refined = [(density.refined(fit.refitted(fit.shape)), 0.0)]
     for fits, lead in refined:
         found.add(fits, lead)
     # Groups that no valley parts can only be told apart by their shapes.
@@ -118,29 +125,30 @@ def outlines(
     sample: Sample, column: Screened, options: MixtureOptions, tick: Callable[[], None]
 ) -> list[tuple[ShapeFit, float]]:
     """Of the most hopeful readings, each with what makes its evidence comparable."""
-    ties = Ties.of(column, options.n_components)
+    ties = Ties.of(column, options.n_components, sample.design_effect != 1)
     cells = Cells.of(column, ties)
     candidates = readings(sample, column, ties, options)
     if len(candidates) > 1 and not cells.are_values:  # Counts have no likelihood for a wide cell.
         candidates = [reading for reading in candidates if isinstance(reading.family, Continuous)]
-    found = []
+    found, share = [], min(_READING_ROWS / column.size, 1)
     for reading in candidates:
         tick()
         family, lead = reading.family, reading.log_prior
         if isinstance(family, Continuous):
-            data = family.between(cells.lowest, cells.highest, cells.counts)
+            data = family.between(cells.lowest, cells.highest, share * cells.counts)
             # Intervals and piles have a probability on every scale. Lone values have a density.
             is_lone = (cells.lowest == cells.highest) & ~np.isin(cells.lowest, ties.piles)
             lead += (
-                cells.counts @ (data.log_jacobian * is_lone) * (not ties.step and ties.ratio == 1)
+                data.counts @ (data.log_jacobian * is_lone) * (not ties.step and ties.ratio == 1)
             )
             values = cells.lowest
         else:
             rows = distinct(replace(sample, group=None, label=None).select(sample.y <= column.high))
             data, values = as_data(rows, family), rows.y
+            data = replace(data, counts=share * data.counts)
         found.append((_outline(reading, data, values, least_sigma(reading, options)), lead))
     found.sort(key=lambda entry: -entry[0].evidence - entry[1])
-    least = found[0][0].evidence + found[0][1] - _HOPE - _HOPE_PER_ROW * column.size
+    least = found[0][0].evidence + found[0][1] - _HOPE - _HOPE_PER_ROW * share * column.size
     return [(fit, lead) for fit, lead in found[:_MOST_REFINED] if fit.evidence + lead >= least]
 
 

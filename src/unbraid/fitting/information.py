@@ -24,7 +24,8 @@ from unbraid.model.covariance import Layout
 from unbraid.model.terms import design
 
 _LOG_MASS_SD = 2.0  # Of the prior on a log weight or a log mass, which only matters without rows.
-_STRICTNESS = 32  # The power of a subject's largest probability that is how sure it is.
+# The power of the largest probability that is how sure a row is, and a subject: they are fewer.
+_STRICTNESS, _SUBJECT_STRICTNESS = 32, 4
 _SURE = 1e-3  # A subject with less doubt than this adds no outer product.
 
 
@@ -38,7 +39,8 @@ class Information:
     def of(cls, state: State) -> Self:
         posterior, data, layout = state.posterior, state.problem.data, Layout(state.model)
         matrix = np.zeros((layout.size, layout.size))
-        sure = (posterior.subjects or posterior).probabilities.max(axis=0) ** _STRICTNESS
+        sure = (posterior.subjects or posterior).probabilities.max(axis=0)
+        sure = sure ** (_STRICTNESS if data.subject is None else _SUBJECT_STRICTNESS)
         unsure = np.flatnonzero(sure < 1 - _SURE)
         sure_rows = sure if data.subject is None else sure[data.subject]
         # A subject's rows are summed with their counts; a cell stands for that many subjects.
@@ -132,6 +134,8 @@ def _of_component(
     slot = np.concatenate([*([part[1]] * len(part[0]) for part in parts), range(2, len(table))])
     column = np.minimum(np.arange(len(slot)), len(matrix) - 1)
     moments, scaled = (table * mass) @ table.T / (mass.sum() + 1e-9), matrix * np.sqrt(mass)
+    if data.lower is None:  # By Cramér and Rao, the information is at least 1 / variance.
+        moments[0, 0] = max(moments[0, 0], model.curves is not None)
     expected = (scaled @ scaled.T)[np.ix_(column, column)] * moments[np.ix_(slot, slot)]
     if (subjects := posterior.subjects) is not None and model.subject_root.any():
         level = scale * posterior.spread[k % len(posterior.spread)]

@@ -7,11 +7,13 @@ import numpy as np
 from unbraid.arrays import Array
 from unbraid.fitting.shapes import Histogram, ShapeFit, grown, single
 from unbraid.fitting.state import Problem, State
+from unbraid.model.data import Data
 from unbraid.model.model import Model
 from unbraid.model.shape import Shape
 
 _MOST_ABSORBED = 0.8  # The share of a noise's variance that its curves may be taken to absorb.
 _FEW_ROWS = 20  # Below about this many, a component borrows a row's variance from the others.
+_LEAST_SHARE = 0.003  # EM could not move a variance that starts at 0.
 _STEPS = 4  # For a shape, in each round of EM.
 _BLUR = 0.5  # The share of the curves' own error below which the noise shows no detail.
 
@@ -99,6 +101,14 @@ def rough_sd(problem: Problem, membership: Array) -> float:
     steps = np.abs(np.diff(y[order[membership.max(axis=0)[order] > 0.5 / len(membership)]]))
     # A median step is 0.95 σ. Exact repeats would make it 0, so a share of the mean is added.
     return max(float(np.median(steps) + np.mean(steps) / 10) if len(steps) else 1.0, problem.floor)
+
+
+def between_share(data: Data, residuals: Array) -> float:
+    """Of the residuals' variance, that a subject's rows have in common: a start for EM."""
+    sizes, sums, squares = data.by_subject(data.counts * residuals ** np.arange(3)[:, None])
+    products, pairs = np.sum((sums**2 - squares) / sizes), np.sum(sizes - 1)
+    share = products / (pairs * squares.sum() / sizes.sum() + 1e-300)
+    return float(np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE))
 
 
 def _power(matrix: Array, exponent: float) -> Array:

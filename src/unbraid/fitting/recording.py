@@ -36,7 +36,9 @@ class Ties:
     piles: tuple[float, ...] = ()  # Values that occur far more often than their neighbours.
 
     @classmethod
-    def of(cls, column: Screened, count: int | None = None) -> Self:
+    def of(cls, column: Screened, count: int | None = None, is_weighted: bool = False) -> Self:
+        if is_weighted:  # A heavy weight is no tie.
+            column = Screened(column.values, None)
         probes = np.unique(column.quantile(_PROBES))
         rows = column.rows_at(probes)
         if len(probes) <= max(count or 0, 2) and rows.sum() >= column.size * (1 - 1e-9):

@@ -34,8 +34,8 @@ _MOST_PIECES = 32
 _ROWS_PER_PIECE = 5
 _PROMISE = 1.5  # The gain that a score test must expect before a piece is tried.
 _DETAIL = 1e-4  # A further gain for each row: finer detail moves a density by under 1%.
-_TRIAL_RANKS = np.linspace(0.02, 0.98, 14)
-_TRIAL_MISFITS = 6
+_TRIAL_RANKS = np.linspace(0.02, 0.98, 11)
+_TRIAL_MISFITS = 4
 _TRIAL_WIDTHS = np.array([[0.1], [0.3], [0.65], [2.0]])  # Relative to the piece that is there.
 
 
@@ -223,7 +223,9 @@ def grown(fit: ShapeFit, detail: float = _DETAIL) -> ShapeFit:
             break
         if (trial := fit.refitted(shape, detail)).evidence <= fit.evidence:
             break
-        fit = trial
+        fit, gain = trial, trial.evidence - fit.evidence
+        if gain < detail * size:
+            break
     return fit
 
 
@@ -247,7 +249,10 @@ def _with_gaussian(fit: ShapeFit) -> tuple[Shape, float]:
     histogram, shape = fit.histogram, fit.shape
     cells, counts = histogram.cells, histogram.cells.counts
     misfits = np.argsort(counts * np.log(cells.size * fit.total / counts))[:_TRIAL_MISFITS]
-    ranked = np.abs(cells.y - histogram.quantile(_TRIAL_RANKS)[:, None]).argmin(axis=1)
+    targets = histogram.quantile(_TRIAL_RANKS)
+    if (of_strays := counts * fit.scores[-1]).sum() > 1:
+        targets = np.r_[targets, histogram.quantile(_TRIAL_RANKS[1::2], of_strays + 1e-12)]
+    ranked = np.abs(cells.y - targets[:, None]).argmin(axis=1)
     places = np.unique(np.r_[ranked, misfits])
     rows = fit.piece_rows + 1e-12
     deviations = np.abs(cells.y - (rows @ cells.y / rows.sum(axis=1))[:, None])

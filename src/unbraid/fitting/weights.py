@@ -25,13 +25,14 @@ _STUCK_SHARE, _STRIPS, _AROUND = 0.01, 512, 5
 def independent(sample: Sample) -> Sample:
     """`sample` with its counts scaled to the independent rows that they are worth."""
     weights = sample.counts
-    rows = distinct(_stretch(sample))
+    stretch = _stretch(sample)
+    rows = distinct(stretch)
     assert rows.counts is not None
     if len(rows.y) < _FEWEST and sample.size >= len(sample.y):
         return sample
     effect, is_grid = _design_effect(rows)
     if weights is not None:
-        is_table = is_grid and len(rows.y) > 0.8 * min(len(weights), MOST_ROWS)
+        is_table = is_grid and len(rows.y) > 0.8 * len(stretch.y)
         is_survey = (weights % 1).any() or weights.mean() > _SURVEY
         if is_survey and not (is_table and weights.mean() >= 1):
             effect = float(weights @ weights / weights.sum())
@@ -57,7 +58,7 @@ def unstuck(rows: Sample) -> Sample:
 
 def _stretch(sample: Sample) -> Sample:
     """At most about `MOST_ROWS` neighbouring rows, among which repeats show as among all."""
-    if len(sample.y) <= MOST_ROWS:
+    if len(sample.y) <= MOST_ROWS or (sample.x is None and sample.counts is not None):
         return sample
     key = [sample.y, *sample.columns][-1]
     share = _FEWEST**3 / len(key)

@@ -33,7 +33,7 @@ class Continuous(BaseFamily):
     """To whose powers they are rounded, as dilutions are."""
     limits: tuple[float | None, float | None] = (None, None)
     """A value at or past a limit means "this or beyond"."""
-    far_strays: float = 0.2
+    far_strays: float = 0.02
     """The share of strays that are Cauchy; the rest lie evenly across `reach`."""
     kind: Literal["continuous"] = "continuous"
 
