@@ -135,6 +135,7 @@ Wait = Annotated[float, Depends(_wait)]
 IdempotencyKey = Annotated[str | None, Depends(_idempotency_key)]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 Offset = Annotated[int, Query(ge=0, le=10**12)]
+SubsetName = Annotated[str | None, Query(description="With `by`: the one subset that is wanted.")]
 ModelName = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 Cursor = Annotated[
     str | None, Query(pattern=r"^[0-9]{1,15}$", description="The last page's `next_cursor`.")

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from unbraid.fits import AnyFit
 from unbraid.requests import FitRequest, PredictRequest
+from unbraid.subsets.fitset import SavedSet
 from unbraid.wire import Problem
 from unbraid_service.parsing import FromJob
 from unbraid_service.problems import HEADERS, MEDIA_TYPE
@@ -92,7 +93,7 @@ def build(app: FastAPI, *, has_keys: bool) -> Spec:
     named: Spec = {
         "FitRequest": FitRequest,
         "PredictRequest": PredictRequest,
-        "ModelSource": FromJob | AnyFit,
+        "ModelSource": FromJob | AnyFit | SavedSet,
         "Problem": Problem,
     }
     for name, kind in named.items():

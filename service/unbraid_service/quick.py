@@ -8,15 +8,35 @@ import numpy as np
 from unbraid.errors import InputError
 from unbraid.fits import Fit, RegressionFit
 from unbraid.requests import PredictRequest
+from unbraid.subsets.fitset import FitSet, Fitted
+from unbraid.subsets.rows import PROBLEM, template
 from unbraid.tables.rows import added_columns
+
+Columns = dict[str, list[Any]]
 
 _MOST_ROWS = 100
 _LARGEST = 2**53  # Up to here, a float holds every whole number.
 
 
-def columns(fit: Fit, request: PredictRequest) -> dict[str, list[Any]] | None:
+def columns(fit: Fitted, request: PredictRequest) -> Columns | None:
     """What the general way gives, or None for rows that need it, as do all with a fault."""
     own: dict[str, Any] = request.sources
+    if not isinstance(fit, FitSet):
+        return _scored(fit, own, request)
+    by = own.pop("by", None)
+    if type(by) is not list or len(set(map(repr, by))) != 1 or type(by[0]) not in (str, int):
+        return None
+    if not (found := fit.get(str(by[0]))) or not (scored := _scored(found, own, request)):
+        return None
+    if len(by) != len(next(iter(own.values()))):
+        return None
+    names, blanks = scored, [None] * len(by)
+    if (widest := template(fit)).names != found.names:  # It has more columns.
+        names = _scored(widest, own, request) or scored
+    return own | {"by": by} | {name: scored.get(name, blanks) for name in (*names, PROBLEM)}
+
+
+def _scored(fit: Fit, own: Columns, request: PredictRequest) -> Columns | None:
     roles = ({"x"}, {"x", "y"}) if isinstance(fit, RegressionFit) else ({"y"},)
     needs_sizes = fit.exposure_name or fit.trials_name
     if own.keys() in roles and not needs_sizes and all(map(_is_plain, own.values())):

@@ -9,14 +9,15 @@ from pydantic_core import to_json
 
 from unbraid import requests, tables
 from unbraid.errors import InputError
-from unbraid.fits import Fit
 from unbraid.jobs.columns import END, InMemory, Source, open_table
 from unbraid.jobs.problems import Refusal
 from unbraid.requests import PredictRequest
+from unbraid.subsets import rows as subsets
+from unbraid.subsets.fitset import Fitted
 from unbraid.tables.rows import RowOptions
 from unbraid_service import quick
 from unbraid_service.bodies import Body, content
-from unbraid_service.fits import OfModel, Origin
+from unbraid_service.fits import OfModel, Origin, weigh_fits
 from unbraid_service.helpers import weigh
 from unbraid_service.parsing import parse_prediction
 from unbraid_service.work import inline_table
@@ -29,19 +30,27 @@ _BLOCK_TEXT = 4 << 20
 
 
 def as_csv(origin: Origin, body: Body) -> Iterator[bytes]:
-    return tables.to_csv(_output(origin, *_read(origin, body), 0, END)[1])
+    _, blocks = origin.use(lambda fit: _output(origin, fit, _request(origin, body), 0, END))
+    return tables.to_csv(blocks)
 
 
 def as_page(origin: Origin, body: Body, offset: int, limit: int) -> Iterator[bytes]:
-    """The JSON of `wire.RowPage`, a column at a time."""
-    fit, request = _read(origin, body)
-    if not offset and (columns := quick.columns(fit, request)):
-        total = len(next(iter(columns.values())))
-        if total <= min(limit, origin.account.store.settings.max_rows):
-            whole = {"total": total, "offset": 0, "columns": columns, "next_offset": None}
-            yield to_json(whole, inf_nan_mode="null")
-            return
-    total, blocks = _output(origin, fit, request, offset, offset + limit)
+    """The JSON of `wire.RowPage`."""
+
+    def write(fit: Fitted) -> Iterable[bytes]:
+        request = _request(origin, body)
+        if not offset and (columns := quick.columns(fit, request)):
+            total = len(next(iter(columns.values())))
+            if total <= min(limit, origin.account.store.settings.max_rows):
+                whole = {"total": total, "offset": 0, "columns": columns, "next_offset": None}
+                return [to_json(whole, inf_nan_mode="null")]
+        return _page(*_output(origin, fit, request, offset, offset + limit), offset)
+
+    yield from origin.use(write)
+
+
+def _page(total: int, blocks: pa.RecordBatchReader, offset: int) -> Iterator[bytes]:
+    """A column at a time."""
     room, text = MAX_PAGE_CELLS // len(blocks.schema), 0
     kept: list[pa.RecordBatch] = []
     for block in blocks:
@@ -59,27 +68,29 @@ def as_page(origin: Origin, body: Body, offset: int, limit: int) -> Iterator[byt
     yield b'},"next_offset":%s}' % to_json(following)
 
 
-def _read(origin: Origin, body: Body) -> tuple[Fit, PredictRequest]:
-    return origin.load(), parse_prediction(content(body), origin.account.store.settings)
+def _request(origin: Origin, body: Body) -> PredictRequest:
+    return parse_prediction(content(body), origin.account.store.settings)
 
 
 def _output(
-    origin: Origin, fit: Fit, request: PredictRequest, start: int, stop: int
+    origin: Origin, fitted: Fitted, request: PredictRequest, start: int, stop: int
 ) -> tuple[int, pa.RecordBatchReader]:
     """How many rows there are in all, and the output for those from `start` to `stop`."""
     request, source, total = _source(origin, request)
-    roles = request.completed(fit, source.names).columns(source.names).values()
+    fit = subsets.template(fitted)
+    roles = subsets.completed(fitted, request, source.names).columns(source.names).values()
     # The rows of a group inform each other, so with groups a page depends on all the rows.
     first, last = (0, total) if request.group else (min(start, total), min(stop, total))
     name_cells = max(len(name or "") for name in fit.names) // 8
     width = len(source.names) + fit.n_components * (5 + len(request.quantiles)) + 5 + name_cells
     weigh(source.size(first, last) + 8 * width * (last - first))
+    weigh_fits(fitted, last - first)
     parts = source.blocks(source.names, start, stop)
     head = next(parts)
     blocks = _small_blocks(chain([head], parts), max(_BLOCK_CELLS // width, 1))
     own = pa.RecordBatchReader.from_batches(head.schema, blocks)
     columns = source.read(roles, first, last)
-    return total, requests.predict(fit, request, columns, own, min(start, total) - first)
+    return total, subsets.predict(fitted, request, columns, own, min(start, total) - first)
 
 
 def _source(origin: Origin, request: PredictRequest) -> tuple[PredictRequest, Source, int]:

@@ -7,23 +7,25 @@ import numpy as np
 from pydantic_core import to_json
 
 from unbraid.errors import InputError, LimitError, UnbraidError
-from unbraid.fits import AdditiveFit, ColumnsFit, Fit, RegressionFit, from_json
+from unbraid.fits import AdditiveFit, ColumnsFit, Fit, RegressionFit
 from unbraid.options import MAX_COLUMNS, MAX_COMPONENTS
+from unbraid.subsets.fitset import FitSet, Fitted, from_json
 
 LONGEST_ARRAY = 5000  # A spline takes memory by the square of its knots.
 MOST_ATOMS = 5000  # A prediction takes memory by their number.
 
 
-def vetted(document: Any) -> Fit:
-    """The fit in this JSON value."""
+def vetted(document: Any) -> Fitted:
+    """The fit or set of fits in this JSON value."""
     for where, part in _parts(document):
         if isinstance(part, list) and len(part) > LONGEST_ARRAY:
             raise _too_large(f"{where} has more than {LONGEST_ARRAY:,} values")
     try:
         with np.errstate(all="ignore"):
             fit = from_json(to_json(document))
-            _check_numbers(fit)
-            _try_out(fit)
+            for each in fit.values() if isinstance(fit, FitSet) else [fit]:
+                _check_numbers(each)
+                _try_out(each)
     except (UnbraidError, MemoryError):
         raise
     except Exception:  # Arrays that disagree can fail anywhere in numpy or scipy.

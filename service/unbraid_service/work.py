@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,14 @@ from unbraid.jobs.columns import END, open_table
 from unbraid.jobs.models import Models
 from unbraid.jobs.records import AnyRequest, JobRecord
 from unbraid.jobs.rehearsal import rehearsals
+from unbraid.jobs.subsets import Outline
 from unbraid.requests import DataRequest
+from unbraid.subsets import table as subsets
+from unbraid.subsets.fitset import Fitted
 from unbraid.wire import Dataset, Model
 from unbraid_service.bodies import Body, content
-from unbraid_service.fits import OfJob, Origin
-from unbraid_service.helpers import weigh
+from unbraid_service.fits import OfJob, Origin, one_of, weigh_fits
+from unbraid_service.helpers import LIGHT_BYTES, weigh
 from unbraid_service.parsing import FromJob, parse_fit, parse_model
 from unbraid_service.vetting import vetted
 
@@ -63,30 +67,42 @@ def submit(account: Account, body: Body, key: str | None) -> JobRecord:
         names = request.columns([column.name for column in dataset.columns])
         request = request.model_copy(update=names)
         table = _own_columns(account, request)
-    requests.check(request, table)
-    return account.submit(request, table, once)
+    if request.by is not None:
+        weigh(LIGHT_BYTES + 1)  # Many subsets may be tried before one passes.
+    split = subsets.check(request, table)
+    outline = Outline.of(split.by_name, split.subsets) if split else None
+    return account.submit(request, table, once, outline)
 
 
 def put_model(account: Account, name: str, body: Body) -> tuple[Model, bool]:
     """The model, and whether it replaced another."""
     source = parse_model(content(body), account.store.settings)
     if isinstance(source, FromJob):
-        return Models(account).put(name, OfJob(account, source.job).load(), source.job)
+        return OfJob(account, source.job).use(partial(Models(account).put, name, job_id=source.job))
     return Models(account).put(name, vetted(source))
 
 
-def as_json(origin: Origin) -> Iterator[bytes]:
-    yield origin.load().to_json().encode()
+def as_json(origin: Origin, subset: str | None) -> Iterator[bytes]:
+    def written(fit: Fitted) -> str:
+        if subset is not None:
+            return one_of(fit, subset).to_json()
+        weigh_fits(fit)
+        return fit.to_json()
+
+    yield origin.use(written).encode()
 
 
-def draw(account: Account, job_id: str, kind: str) -> bytes:
+def draw(account: Account, job_id: str, kind: str, subset: str | None) -> bytes:
     """The "svg", "png" or "html" of a job; from the fit's own preview if its rows are gone."""
-    fit, job = OfJob(account, job_id).load(), account.summary(job_id)
-    request = job.request
+    fit, job = OfJob(account, job_id).use(partial(one_of, subset=subset)), account.summary(job_id)
     columns: list[Any] = []
     extras: dict[str, Any] = {}
     if account.size_of_rows(job):
-        columns, extras = requests.drawn_columns(request, _own_columns(account, request))
+        request, table = job.request, _own_columns(account, job.request)
+        if subset is not None:
+            split = subsets.SplitTable(request, table)
+            request, table = split.request, split.table.take(split.subsets[subset.strip()])
+        columns, extras = requests.drawn_columns(request, table)
     if kind == "html":
         return fit.report(*columns, **extras).encode()
     return fit.image(kind, *columns, **extras)

@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from unbraid.api import fit_mixture, fit_regression
     from unbraid.client import AsyncClient, Client
     from unbraid.errors import InputError, LimitError, UnbraidError
-    from unbraid.fits import AdditiveFit, ColumnsFit, MixtureFit, RegressionFit, from_json, load
+    from unbraid.fits import AdditiveFit, ColumnsFit, MixtureFit, RegressionFit
+    from unbraid.subsets.fitset import FitSet, from_json, load
     from unbraid.tables import read_table
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "AsyncClient",
     "Client",
     "ColumnsFit",
+    "FitSet",
     "InputError",
     "LimitError",
     "MixtureFit",
@@ -31,7 +33,8 @@ _HOMES = {
     "client": ("AsyncClient", "Client"),
     "errors": ("InputError", "LimitError", "UnbraidError"),
     "api": ("fit_mixture", "fit_regression"),
-    "fits": ("AdditiveFit", "ColumnsFit", "MixtureFit", "RegressionFit", "from_json", "load"),
+    "fits": ("AdditiveFit", "ColumnsFit", "MixtureFit", "RegressionFit"),
+    "subsets.fitset": ("FitSet", "from_json", "load"),
     "tables": ("read_table",),
 }
 

@@ -20,11 +20,13 @@ from unbraid.reporting.additive import additive_fields
 from unbraid.reporting.columns import column_fields
 from unbraid.reporting.curves import curve_fields
 from unbraid.reporting.groups import group_fields
+from unbraid.subsets.each import by_subset
 
 _CURVE_TICKS, _GROUP_TICKS = 6, 2  # Rounds after which a fit is typically half done, per curve.
 _COLUMN_TICKS = 40
 
 
+@by_subset
 def fit_regression(
     x: Column,
     y: Column,
@@ -45,6 +47,7 @@ def fit_regression(
     x may hold dates. `sample_weight` counts rows, rows with the same `group` share a curve, and
     `label` names the curve of the rows where it is not blank. `RegressionOptions` lists the
     other options. Raises `InputError`, a `ValueError`, for input that cannot be fitted.
+    With `by`, a column, the rows of each of its values are fitted apart, giving a `FitSet`.
     """
     if x is None:
         raise InputError("missing_column", "x is None.", "Give x, or use fit_mixture.", field="x")
@@ -70,6 +73,7 @@ def fit_regression(
     return RegressionFit(**fields, x_name=frame.axis.name, y_name=_name(y, "y"))
 
 
+@by_subset
 def fit_mixture(
     y: Column,
     n_components: int | None = None,

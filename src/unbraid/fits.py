@@ -85,18 +85,17 @@ def from_json(text: str | bytes) -> Fit:
     try:
         return _adapter().validate_json(text)
     except ValidationError as error:
-        fault = error.errors()[0]
+        raise unreadable(error) from None
+
+
+def unreadable(error: ValidationError) -> InputError:
+    fault = error.errors()[0]
     if "format_version" in fault["loc"]:
         message = f"This fit has format version {fault['input']!r}, which this release cannot read."
-        raise InputError("unknown_format", message, "Upgrade unbraid.")
+        return InputError("unknown_format", message, "Upgrade unbraid.")
     where = ".".join(map(str, fault["loc"][1:])) or "the document"
     message = f"This is not a saved fit ({where}: {fault['msg']})."
-    raise InputError("not_a_fit", message, "Use the JSON that unbraid wrote.")
-
-
-def load(path: str | Path) -> Fit:
-    """The fit that `save` wrote."""
-    return from_json(Path(path).read_bytes())
+    return InputError("not_a_fit", message, "Use the JSON that unbraid wrote.")
 
 
 @cache

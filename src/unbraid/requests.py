@@ -1,6 +1,6 @@
 """Requests for a fit or a prediction, and the one path from a request and a table to its answer.
 
-The command line and the workers both come through here.
+The command line and the workers both come through here; `unbraid.subsets` deals with `by` first.
 """
 
 from collections.abc import Iterator, Sequence
@@ -52,6 +52,8 @@ class DataRequest(BaseModel):
     """Rows with the same value here share a component."""
     label: Data | None = None
     """The component of the rows where it is known; blank elsewhere."""
+    by: Data | None = None
+    """One fit for each value here. A row is predicted by the fit of its own value."""
 
     @property
     def sources(self) -> dict[str, Data]:

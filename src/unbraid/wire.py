@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from unbraid.errors import InputError, LimitError
-from unbraid.fits import AnyFit
+from unbraid.fits import AnyFit, Fit
 from unbraid.tables.description import Cell, Description
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -47,6 +47,11 @@ class Problem(Document):
         place = {"field": error.field, "column": error.column, "row": error.row}
         return cls.of(status, error.code, error.message, error.remedy).model_copy(update=place)
 
+    def to_error(self) -> InputError:
+        kind = LimitError if self.status == 413 else InputError
+        place = self.model_dump(include={"field", "column", "row"})
+        return kind(self.code, self.detail, self.remedy, **place)
+
 
 class Dataset(Document, Description):
     """An uploaded table."""
@@ -59,6 +64,43 @@ class Dataset(Document, Description):
     created_at: datetime
     expires_at: datetime
     """Moves later whenever a job needs the dataset for longer."""
+
+
+class Subset(Document):
+    """The rows that have one value of `by`. Once it has been tried, it has a K or an error."""
+
+    name: str
+    rows: int
+    n_components: int | None = None
+    weights: list[float] = []
+    names: list[str | None] = []
+    """For each component, the value of `label` that it stands for, if any."""
+    warnings: list[str] = []
+    """The codes of the fit's warnings."""
+    error: Problem | None = None
+    """Why it could not be fitted."""
+
+    @classmethod
+    def of(cls, name: str, rows: int, outcome: Fit | Problem) -> Self:
+        if isinstance(outcome, Problem):
+            return cls(name=name, rows=rows, error=outcome)
+        codes = list(dict.fromkeys(warning.code for warning in outcome.warnings))
+        facts = outcome.model_dump(include={"n_components", "weights", "names"})
+        return cls(name=name, rows=rows, warnings=codes, **facts)
+
+    @property
+    def verdict(self) -> str:
+        if self.n_components is None:
+            return f"no fit: {self.error.detail}" if self.error else "not yet fitted"
+        shares = ", ".join(f"{weight:.0%}" for weight in self.weights)
+        warned = f"; warnings: {', '.join(self.warnings)}" if self.warnings else ""
+        return f"K = {self.n_components} ({shares}){warned}"
+
+
+class SubsetCounts(Document):
+    total: int
+    fitted: int
+    failed: int
 
 
 class JobSummary(Document):
@@ -74,6 +116,8 @@ class JobSummary(Document):
     arguments: dict[str, Any] = {}
     """The columns' names, and the options that differ from their defaults."""
     rows: int
+    subsets: SubsetCounts | None = None
+    """Null unless the job has `by`."""
     stage: str | None = None
     """What a running fit is doing."""
     progress: float = Field(ge=0, le=1)
@@ -90,7 +134,7 @@ class JobSummary(Document):
 
 class Job(JobSummary):
     result: AnyFit | None = None
-    """The fit, once the job has succeeded."""
+    """The fit, once the job has succeeded. With `by` it is null: see the job's `subsets`."""
 
 
 class Model(Document):
@@ -99,7 +143,10 @@ class Model(Document):
     name: str
     version: str
     """Changes whenever the model is replaced."""
-    model: Literal["regression", "mixture"]
+    model: str
+    """The `model` of its fit."""
+    by: str | None = None
+    """The column of the subsets, if the model is a fit for each."""
     job: str | None = None
     """The job that it was made from; null if it was uploaded."""
     bytes: int
@@ -135,6 +182,16 @@ class RowPage(Document):
     offset: int
     columns: dict[str, list[Cell]]
     """The values by column name. Dates are ISO 8601 text."""
+    next_offset: int | None = None
+    """Pass it as `offset` for the next page; null on the last."""
+
+
+class SubsetPage(Document):
+    """Part of the table of subsets, in the order of their names."""
+
+    total: int
+    offset: int
+    items: list[Subset]
     next_offset: int | None = None
     """Pass it as `offset` for the next page; null on the last."""
 

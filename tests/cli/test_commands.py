@@ -162,3 +162,19 @@ def test_a_job_is_found_by_its_name_and_tags(server):
     assert line.startswith(job_id) and line.endswith("masses #daily #lab")
     assert job_id not in cli(f"jobs list {at} --tag weekly").stdout
     assert "--url" in cli(f"{FIT} --name masses").stderr
+
+
+def test_by_fits_each_subset_here_and_on_a_server(frame, server):
+    frame.assign(site=["north", "south"] * 74 + ["east"] * 2).to_csv("data.csv", index=False)
+    done = cli(f"{FIT} --by site --save set.json --rows rows.csv")
+    assert done.stdout.startswith("2 of 3 subsets by 'site' were fitted.")
+    rows = pd.read_csv("rows.csv")
+    assert list(rows["component"].isna()) == list(rows["site"] == "east")
+    again = pd.read_csv(io.StringIO(cli("predict set.json data.csv").stdout))
+    assert again[rows.columns].equals(rows)
+
+    at = f"--url {server.url}"
+    job_id = cli(f"{FIT} --by site {at} --detach").stdout.strip()
+    assert "no fit: There are 2 complete rows" in cli(f"jobs show {job_id} --wait {at}").stdout
+    assert "2 curves" in cli(f"jobs show {job_id} --subset north --save one.json {at}").stdout
+    assert unbraid.load("one.json").n_rows == 74

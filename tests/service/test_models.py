@@ -68,9 +68,9 @@ def test_models_count_against_the_limit_and_leave_nothing(account):
     mine = account(max_stored_bytes=size + size // 2)
     models, redis = Models(mine), mine.store.redis
     models.put("a", curves())
-    assert OfModel(mine, "a").load() == curves()
+    assert OfModel(mine, "a").use(curves().__eq__)
     assert models.put("a", curves(10))[1]  # In the room of the one that it replaces.
-    assert OfModel(mine, "a").load() == curves(10)
+    assert OfModel(mine, "a").use(curves(10).__eq__)
     with pytest.raises(Refusal, match="limit on stored bytes"):
         models.put("b", curves())
     models.delete("a")

@@ -6,13 +6,16 @@ from fastapi import APIRouter, Response
 
 from unbraid.fits import AnyFit
 from unbraid.jobs.models import Models
-from unbraid.wire import Model, ModelPage
+from unbraid.subsets.fitset import SavedSet
+from unbraid.wire import Model, ModelPage, SubsetPage
 from unbraid_service import work
 from unbraid_service.context import (
     Caller,
     Cursor,
     Limit,
     ModelName,
+    Offset,
+    SubsetName,
     TheErrand,
 )
 from unbraid_service.declarations import MODEL_EXAMPLES, json_body, problems
@@ -49,11 +52,23 @@ def get_model(account: Caller, name: ModelName) -> Model:
     return Models(account).get(name)
 
 
-@router.get("/v1/models/{name}/result", response_model=AnyFit, responses=problems(404))
-async def get_model_result(account: Caller, errand: TheErrand, name: ModelName) -> Response:
+@router.get(
+    "/v1/models/{name}/result", response_model=AnyFit | SavedSet, responses=problems(404, 409)
+)
+async def get_model_result(
+    account: Caller, errand: TheErrand, name: ModelName, subset: SubsetName = None
+) -> Response:
     """The fit: the JSON that `unbraid.load` reads."""
-    write = partial(work.as_json, OfModel(account, name))
+    write = partial(work.as_json, OfModel(account, name), subset)
     return await errand.reply(write, {"Content-Type": "application/json"})
+
+
+@router.get("/v1/models/{name}/subsets", responses=problems(404))
+def list_model_subsets(
+    account: Caller, name: ModelName, offset: Offset = 0, limit: Limit = 1000
+) -> SubsetPage:
+    """A line for each subset, if the model is a fit for each."""
+    return OfModel(account, name).subsets(offset, limit)
 
 
 @router.delete("/v1/models/{name}", status_code=204, responses=problems(404))

@@ -12,6 +12,7 @@ from unbraid.cli.remote import LOCAL_SERVER, JobName, Most, Tags, Url, connect, 
 from unbraid.cli.terminal import progress_bar, say, show_table
 
 if TYPE_CHECKING:
+    from unbraid.client import Client
     from unbraid.client.operations import Output
     from unbraid.wire import Job, JobPage
 
@@ -45,6 +46,9 @@ def list_jobs(
 def show(
     job_id: Id,
     wait: Annotated[bool, switch("--wait", "Wait for it to end. Outputs imply this.")] = False,
+    subset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --by: this one's fit and pictures.")
+    ] = None,
     as_json: Json = False,
     save: Save = None,
     plot: Plot = None,
@@ -59,15 +63,18 @@ def show(
         targets[f"plot.{image_format(plot)}"] = plot
     check_targets([*targets.values(), STREAM if as_json else None])
     with connect(url, api_key) as client:
-        if wait or any(targets.values()):
+        if wait or subset or any(targets.values()):
             with progress_bar() as progress:
-                client.wait(job_id, progress=progress)
+                client.wait_for_end(job_id, progress=progress)
         job = client.get_job(job_id)
         if STREAM not in targets.values():
             _show(job, as_json)
+            if job.subsets and not as_json:
+                _show_subsets(client, job, subset)
         for output, path in targets.items():
             if path:
-                fetch(partial(client.download, job_id, cast("Output", output)), path)
+                which = None if output == "rows.csv" else subset
+                fetch(partial(client.download, job_id, cast("Output", output), subset=which), path)
     if job.status in ("failed", "canceled"):
         raise typer.Exit(FAILED)
 
@@ -90,6 +97,18 @@ def delete(job_id: Id, url: Url = LOCAL_SERVER, api_key: ApiKey = None) -> None:
     with connect(url, api_key) as client:
         client.delete_job(job_id)
     say(f"Deleted {job_id}")
+
+
+def _show_subsets(client: "Client", job: "Job", subset: str | None) -> None:
+    if subset is not None:
+        typer.echo(f"\n{client.get_fit(job, subset).summary()}")
+        return
+    pages = [client.list_subsets(job)]
+    while offset := pages[-1].next_offset:
+        pages.append(client.list_subsets(job, offset=offset))
+    lines = [(line.name, f"{line.rows:,}", line.verdict) for page in pages for line in page.items]
+    typer.echo()
+    show_table(("subset", "rows", "fit"), lines)
 
 
 def _show(reply: "Job | JobPage", as_json: bool) -> None:

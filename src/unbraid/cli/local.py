@@ -34,6 +34,7 @@ Exposure = Annotated[str | None, _column("y counts events in this much time, are
 Trials = Annotated[str | None, _column("y counts successes out of this many.")]
 Group = Annotated[str | None, _column("Rows with the same value here share a component.")]
 Label = Annotated[str | None, _column("The component of the rows where it is known.")]
+By = Annotated[str | None, _column("One fit for each value here.")]
 
 
 @flags_of(ReadOptions, _READING)
@@ -47,6 +48,7 @@ def fit(
     trials: Trials = None,
     group: Group = None,
     label: Label = None,
+    by: By = None,
     as_json: Json = False,
     save: Save = None,
     plot: Plot = None,
@@ -77,16 +79,21 @@ def fit(
     if detach and (not url or any(targets)):
         message = "--detach needs --url, and writes no files."
         raise InputError("invalid_option", message, "Fetch them later with: unbraid jobs show")
+    if by and (plot or report):
+        message, remedy = "A picture shows one fit.", "Leave out --by, or --plot and --report."
+        raise InputError("invalid_option", message, remedy)
     if (name or tag) and not url:
         raise InputError("invalid_option", "--name and --tag are for a job.", "Give --url too.")
     columns = {"x": x, "y": y, "sample_weight": sample_weight, "group": group, "label": label}
     columns |= {"exposure": exposure, "trials": trials}
     options = given(RegressionOptions, flags)
-    request = _request(columns, options)
+    request = _request(columns | {"by": by}, options)
     table = _read(file, flags)
     remotely = {"data": table, **request.names, **options, "name": name, "tags": tag or []}
 
-    from unbraid import requests, tables
+    from unbraid import FitSet, requests, tables
+    from unbraid.subsets.rows import predict
+    from unbraid.subsets.table import run
 
     if url and detach:
         with _connect(url, api_key, request, table) as client:
@@ -95,18 +102,23 @@ def fit(
         return
     with progress_bar() as progress:
         if url is None:
-            result = requests.run(request, table, progress)
+            result = run(request, table, progress)
         else:
             with _connect(url, api_key, request, table) as client:
                 remote = client.fit_mixture if x is None else client.fit_regression
-                result = requests.with_notes(remote(**remotely, progress=progress), request, table)
-    unsaid = [warning for warning in result.warnings if warning.code != requests.READING_NOTE]
-    summary = result.model_copy(update={"warnings": unsaid}).summary
+                result = remote(**remotely, progress=progress)
+    summary = result.summary
+    if not isinstance(result, FitSet):
+        result = requests.with_notes(result, request, table)
+        unsaid = [warning for warning in result.warnings if warning.code != requests.READING_NOTE]
+        summary = result.model_copy(update={"warnings": unsaid}).summary
     typer.echo(result.to_json().encode() if as_json else summary(), err=STREAM in targets)
     if save:
         write(save, [result.to_json().encode()])
     if rows:
-        write(rows, tables.to_csv(requests.predict(result, requests.training_rows(request), table)))
+        write(rows, tables.to_csv(predict(result, requests.training_rows(request), table)))
+    if isinstance(result, FitSet):
+        return
     if plot or report:
         drawn, extras = requests.drawn_columns(request, table)
     if plot:
@@ -130,6 +142,7 @@ def predict(
     trials: Trials = None,
     group: Group = None,
     label: Label = None,
+    by: By = None,
     level: Annotated[float, typer.Option(help="The coverage of the curves' bands.")] = 0.95,
     simultaneous: Annotated[
         bool, switch("--simultaneous", "Bands for whole curves; needs a bootstrap.")
@@ -150,6 +163,7 @@ def predict(
     check_targets([rows], inputs=[saved, file])
 
     from unbraid import load, requests, tables
+    from unbraid.subsets import rows as subsets
 
     result = load(saved)
     request = requests.PredictRequest.parse(
@@ -160,6 +174,7 @@ def predict(
         trials=trials,
         group=group,
         label=label,
+        by=by,
         level=level,
         simultaneous=simultaneous,
         quantiles=quantile or [],
@@ -169,9 +184,10 @@ def predict(
     else:
         from unbraid.tables.survey import survey_values
 
-        name = getattr(result, "x_name", result.y_name)
+        single = subsets.template(result)
+        name = getattr(single, "x_name", single.y_name)
         table = survey_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
-    write(rows or STREAM, tables.to_csv(requests.predict(result, request, table)))
+    write(rows or STREAM, tables.to_csv(subsets.predict(result, request, table)))
 
 
 @flags_of(ReadOptions, _READING)
@@ -217,7 +233,7 @@ def _connect(
 ) -> "Client":
     """A client, once the rows are known to be worth sending."""
     from unbraid.client import Client
-    from unbraid.requests import check
+    from unbraid.subsets.table import check
 
     check(request, table)
     return Client(url, api_key)

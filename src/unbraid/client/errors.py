@@ -3,7 +3,7 @@
 import httpx
 from pydantic import ValidationError
 
-from unbraid.errors import InputError, LimitError, UnbraidError
+from unbraid.errors import UnbraidError
 from unbraid.wire import Problem
 
 
@@ -53,9 +53,7 @@ _KINDS: dict[int, type[ServiceError]] = {
 
 def from_problem(problem: Problem, failed_job: str | None = None) -> UnbraidError:
     if problem.status in (413, 422):
-        kind = LimitError if problem.status == 413 else InputError
-        place = problem.model_dump(include={"field", "column", "row"})
-        return kind(problem.code, problem.detail, problem.remedy, **place)
+        return problem.to_error()
     if problem.code == "too_many_stored_bytes":  # Waiting would not help.
         return ServiceError(problem)
     if failed_job:

@@ -1,16 +1,15 @@
 """What the clients can do with named models, as flows."""
 
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
-from unbraid.client.operations import Data, path_of, tidy_up, upload
+from unbraid.client.operations import Data, path_of, read_fit, tidy_up, upload
 from unbraid.client.transfer import Body, Connection, Flow
 from unbraid.errors import InputError
-from unbraid.fits import Fit, from_json
+from unbraid.subsets.fitset import Fitted
 from unbraid.tables.options import ReadOptions
 from unbraid.wire import Dataset, Job, Model, ModelPage, RowPage
 
@@ -18,7 +17,7 @@ from unbraid.wire import Dataset, Job, Model, ModelPage, RowPage
 def put_model(
     api: Connection,
     name: str,
-    fit: Fit | str | PathLike[str] | None = None,
+    fit: Fitted | str | PathLike[str] | None = None,
     *,
     job: Job | str | None = None,
 ) -> Flow[Model]:
@@ -40,11 +39,9 @@ def list_models(api: Connection, *, limit: int = 50, cursor: str | None = None) 
     return api.fetch(ModelPage, "GET", "/v1/models", params={"limit": limit, "cursor": cursor})
 
 
-def load_model(api: Connection, name: str) -> Flow[Fit]:
-    """The model's fit, to use without the server."""
-    response = yield from api.send(api.request("GET", f"{path_of('models', name)}/result"))
-    fit: Fit = yield partial(from_json, response.content)
-    return fit
+def load_model(api: Connection, name: str, subset: str | None = None) -> Flow[Fitted]:
+    """The model's fit, or that of one of its subsets, to use without the server."""
+    return read_fit(api, path_of("models", name), subset)
 
 
 def download_model(api: Connection, name: str, to: str | Path) -> Flow[None]:

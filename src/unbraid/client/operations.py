@@ -20,11 +20,12 @@ from unbraid.client.errors import (
 )
 from unbraid.client.transfer import Body, Connection, Flow
 from unbraid.errors import InputError, UnbraidError
-from unbraid.fits import Fit, MixtureFit, RegressionFit
+from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import FitOptions, JobLabels, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, silent
+from unbraid.subsets.fitset import Fitted, from_json
 from unbraid.tables.options import ROLES, ReadOptions
-from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status
+from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status, SubsetPage
 
 Data = Any  # A path, a file's bytes, a data frame, or an uploaded `Dataset`.
 Output = Literal["rows.csv", "report.html", "plot.svg", "plot.png", "result"]
@@ -83,7 +84,7 @@ def fit_mixture(
 def submit(api: Connection, /, *, y: Column, data: Data | None = None, **options: Any) -> Flow[Job]:
     """Upload the rows and start a fit, without waiting: curves if `x` is given, else a mixture.
 
-        `options` are the other columns, such as x and group, the options of the fit, the
+    `options` are the other columns, such as x, group and by, the options of the fit, the
     job's name and tags, and for a file those of `ReadOptions`.
     """
     body = yield from _stage(api, data, {"y": y, **options})
@@ -92,8 +93,16 @@ def submit(api: Connection, /, *, y: Column, data: Data | None = None, **options
 
 def wait(
     api: Connection, job: Job | str, *, progress: Progress = silent, timeout: float | None = None
-) -> Flow[Fit]:
+) -> Flow[Fitted]:
     """The job's fit, once it has ended. Raises `JobError` if it failed or was canceled."""
+    ended = yield from wait_for_end(api, job, progress=progress, timeout=timeout)
+    return ended.result or (yield from get_fit(api, ended))
+
+
+def wait_for_end(
+    api: Connection, job: Job | str, *, progress: Progress = silent, timeout: float | None = None
+) -> Flow[Job]:
+    """As `wait`, but gives the job, and so does not fetch the fits of its subsets."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     state = job if isinstance(job, Job) else (yield from get_job(api, job))
     while state.status not in ENDED:
@@ -107,8 +116,8 @@ def wait(
         except ServiceError as error:
             error.job_id = state.id
             raise
-    if state.result:
-        return state.result
+    if state.status == "succeeded":
+        return state
     if state.error:
         raise from_problem(state.error, failed_job=state.id)
     raise JobError(Problem.of(409, "canceled", "The job was canceled."), state.id)
@@ -129,6 +138,19 @@ def upload(api: Connection, /, data: Data, **read_options: Any) -> Flow[Dataset]
 
 def get_job(api: Connection, job: Job | str) -> Flow[Job]:
     return api.fetch(Job, "GET", path_of("jobs", job))
+
+
+def get_fit(api: Connection, job: Job | str, subset: str | None = None) -> Flow[Fitted]:
+    """The result of a job that has succeeded; with `by`, all its fits or that of one subset."""
+    return read_fit(api, path_of("jobs", job), subset)
+
+
+def list_subsets(
+    api: Connection, job: Job | str, *, offset: int = 0, limit: int = 1000
+) -> Flow[SubsetPage]:
+    """A page of the subsets of a job with `by`. Its `next_offset` leads to the next."""
+    query = {"offset": offset, "limit": limit}
+    return api.fetch(SubsetPage, "GET", f"{path_of('jobs', job)}/subsets", params=query)
 
 
 def list_jobs(
@@ -160,9 +182,12 @@ def delete_job(api: Connection, job: Job | str) -> Flow[None]:
     yield from api.send(api.request("DELETE", path_of("jobs", job)))
 
 
-def download(api: Connection, job: Job | str, output: Output, to: str | Path) -> Flow[None]:
-    """Write one of a finished job's outputs to a file."""
-    yield from api.send(api.request("GET", f"{path_of('jobs', job)}/{output}"), Path(to))
+def download(
+    api: Connection, job: Job | str, output: Output, to: str | Path, subset: str | None = None
+) -> Flow[None]:
+    """Write one of a finished job's outputs to a file. With `by`, a picture needs a `subset`."""
+    path = f"{path_of('jobs', job)}/{output}"
+    yield from api.send(api.request("GET", path, params={"subset": subset}), Path(to))
 
 
 def get_dataset(api: Connection, dataset: Dataset | str) -> Flow[Dataset]:
@@ -177,6 +202,12 @@ def list_datasets(
 
 def delete_dataset(api: Connection, dataset: Dataset | str) -> Flow[None]:
     yield from api.send(api.request("DELETE", path_of("datasets", dataset)))
+
+
+def read_fit(api: Connection, path: str, subset: str | None) -> Flow[Fitted]:
+    response = yield from api.send(api.request("GET", f"{path}/result", params={"subset": subset}))
+    fit: Fitted = yield partial(from_json, response.content)
+    return fit
 
 
 def path_of(collection: str, item: Job | Dataset | str) -> str:
@@ -212,7 +243,7 @@ def _stage(api: Connection, data: Data | None, given: dict[str, Any]) -> Flow[di
 
 def _fit(
     api: Connection, data: Data, given: dict[str, Any], progress: Progress, timeout: float | None
-) -> Flow[Fit]:
+) -> Flow[Fitted]:
     """Upload, submit and wait. Rows uploaded for this fit alone are deleted when it ends."""
     progress("uploading", 0.0)
     body = yield from _stage(api, data, given)

@@ -1,7 +1,7 @@
 """The API's side of the store: the datasets and jobs of one owner."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import compress, islice
@@ -25,10 +25,12 @@ from unbraid.jobs.records import (
     read_job,
 )
 from unbraid.jobs.store import Store, as_fields, milliseconds
+from unbraid.jobs.subsets import Outline
 from unbraid.tables import describe
 from unbraid.wire import Dataset, DatasetPage, JobPage, Status
 
 Kind = Literal["job", "dataset", "model"]
+Pieces = Iterable[Mapping[str, Any]]  # The fields of a hash, some at a time.
 
 _SEARCHED_AT_ONCE = 1000
 _STAGED_SECONDS = 30  # For the next block to follow; so a killed upload soon leaves nothing.
@@ -65,7 +67,9 @@ class Account:
         self.require_room(table.nbytes)
         record = {"description": describe(table).model_dump_json(), "name": name}
         dataset_id = f"ds_{secrets.token_hex(12)}"
-        return read_dataset(self._create("add_dataset", "dataset", dataset_id, record, table, once))
+        content = {"columns": as_hash(table)}
+        flat = self.create("add_dataset", "dataset", dataset_id, record, content, once)
+        return read_dataset(self.confirmed("dataset", flat))
 
     def dataset(self, dataset_id: str) -> Dataset:
         return read_dataset(
@@ -79,7 +83,13 @@ class Account:
     def delete_dataset(self, dataset_id: str) -> None:
         self.apply("delete_dataset", id=dataset_id)
 
-    def submit(self, request: AnyRequest, table: pa.Table, once: Once | None) -> JobRecord:
+    def submit(
+        self,
+        request: AnyRequest,
+        table: pa.Table,
+        once: Once | None,
+        outline: Outline | None = None,
+    ) -> JobRecord:
         """Queue a checked request. Its `table` is stored with the job unless it is a dataset's."""
         job_id = f"job_{secrets.token_hex(12)}"
         named = request.with_dataset(request.dataset or job_id)
@@ -94,13 +104,19 @@ class Account:
             "attempts": 0,
             "time_limit_ms": milliseconds(self.store.settings.job_seconds),
         }
-        inline = table if request.dataset is None else None
-        job = read_job(self._create("submit", "job", job_id, record, inline, once))
+        content: dict[str, Pieces] = {"columns": as_hash(table)} if request.dataset is None else {}
+        if outline:
+            count, content["subsets"] = len(outline.names), [{"outline": outline.model_dump_json()}]
+            record |= {"subsets": count, "fitted": 0, "failed": 0}
+            record["reserved"] = cost.result_bytes(request, count)
+        job = read_job(
+            self.confirmed("job", self.create("submit", "job", job_id, record, content, once))
+        )
         return job if job.id == job_id else self.job(job.id)
 
     def job(self, job_id: str) -> JobRecord:
         record = self._own("job", self.store.redis.hgetall(key("job", job_id)))
-        if record["status"] != b"succeeded":
+        if record["status"] != b"succeeded" or "subsets" in record:
             return read_job(record)
         if (result := self.store.redis.get(key("result", job_id))) is None:
             raise Refusal("job_not_found")  # Deleted this moment.
@@ -138,29 +154,34 @@ class Account:
     def apply(self, operation: str, **arguments: Any) -> Any:
         return self.store.apply(operation, owner=self.owner, **arguments)
 
-    def _create(
+    def create(
         self,
         operation: str,
         kind: Kind,
         record_id: str,
         record: dict[str, Any],
-        table: pa.Table | None,
-        once: Once | None,
-    ) -> Fields:
+        content: Mapping[str, Pieces],
+        once: Once | None = None,
+        result: str = "",
+        freed: int = 0,
+    ) -> Any:
+        """Stage each hash in `content`, and make the record. Pass that through `confirmed`."""
         settings, pipeline = self.store.settings, self.store.redis.pipeline()
         retention_ms = milliseconds(settings.retention_days * 86_400)
         record = {name: value for name, value in record.items() if value is not None}
-        home, size, pieces = key("columns", record_id), 0, 0
-        self.store.require_room(record.get("reserved", 0))
+        size, pieces = len(result), 0
+        self.store.require_room(record.get("reserved", size))
+        blocks = ((part, fields) for part in content for fields in content[part])
         with self._removed_on_failure(kind, record_id):
-            for fields in () if table is None else as_hash(table):
+            for part, fields in blocks:
                 pipeline.execute()  # The block before. The last goes together with the record.
-                added = sum(map(len, fields.values()))
-                self.require_room(added, staged=size)
+                home, added = key(part, record_id), sum(map(len, fields.values()))
+                self.require_room(added, staged=size - freed)
                 pipeline.hset(home, mapping=fields).expire(home, _STAGED_SECONDS)
                 size, pieces = size + added, pieces + len(fields)
-            flat = self.apply(
+            return self.apply(
                 operation,
+                result=result,
                 after=pipeline,
                 kind=kind,
                 id=record_id,
@@ -171,7 +192,6 @@ class Account:
                 max_queued_jobs=settings.max_queued_jobs,
                 **(asdict(once) if once else {}),
             )
-        return self.confirmed(kind, flat)
 
     @contextmanager
     def _removed_on_failure(self, kind: Kind, record_id: str) -> Iterator[None]:

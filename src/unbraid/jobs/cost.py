@@ -16,10 +16,13 @@ def is_small(request: AnyRequest, rows: int) -> bool:
     """A guess. A job that proves it wrong becomes a large one: see `renew` in the script."""
     pairs = (request.n_components or _USUAL_SEARCH) ** 2
     one_fit = max(rows, _FEWEST_ROWS) * pairs * _FACTORS[request.model] * _FACTORS[request.method]
-    return one_fit * (1 + request.bootstrap) <= _SMALL
+    return request.by is None and one_fit * (1 + request.bootstrap) <= _SMALL
 
 
-def result_bytes(request: AnyRequest) -> int:
-    """The room to keep for the result."""
+def result_bytes(request: AnyRequest, subsets: int = 1) -> int:
+    """The room to keep for the result. Many subsets will not all have the largest K."""
     each = _BYTES_PER_POINT * request.grid_size + 20 * request.bootstrap
-    return _OTHER_BYTES + each * (request.n_components or MAX_COMPONENTS)
+    components = max(MAX_COMPONENTS, _USUAL_SEARCH * subsets)
+    if request.n_components:
+        components = request.n_components * subsets
+    return _OTHER_BYTES * subsets + each * components

@@ -1,14 +1,16 @@
 """An owner's named models: fits that are kept until they are deleted."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 
-from unbraid.fits import Fit
 from unbraid.jobs.account import Account
 from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
-from unbraid.jobs.records import FIT_FORMAT, FORMAT, read_model
+from unbraid.jobs.records import read_model
 from unbraid.jobs.store import as_fields
+from unbraid.jobs.subsets import as_hash
+from unbraid.subsets.fitset import FitSet, Fitted
 from unbraid.wire import Model, ModelPage
 
 
@@ -16,22 +18,19 @@ from unbraid.wire import Model, ModelPage
 class Models:
     account: Account
 
-    def put(self, name: str, fit: Fit, job_id: str | None = None) -> tuple[Model, bool]:
+    def put(self, name: str, fit: Fitted, job_id: str | None = None) -> tuple[Model, bool]:
         """The model, and whether it replaced another."""
-        store, version = self.account.store, f"mod_{secrets.token_hex(12)}"
-        document = fit.to_json().encode()
-        store.require_room(len(document))
-        record = {"name": name, "model": fit.model, "format": FORMAT, "fit_format": FIT_FORMAT}
-        flat, has_replaced = self.account.apply(
-            "put_model",
-            after=store.redis.pipeline().set(key("result", version), document),
-            kind="model",
-            id=version,
-            name=name,
-            record=record | ({"job": job_id} if job_id else {}),
-            pieces=0,
-            bytes=len(document),
-            max_stored_bytes=store.settings.max_stored_bytes,
+        record, content, document = {"name": name, "job": job_id}, {}, ""
+        if isinstance(fit, FitSet):
+            record |= {"model": fit[fit.widest.name].model, "by": fit.by_name}
+            content["subsets"] = as_hash(fit)
+        else:
+            record["model"], document = fit.model, fit.to_json()
+        version, freed = f"mod_{secrets.token_hex(12)}", 0
+        with suppress(Refusal):
+            freed = self.get(name).bytes
+        flat, has_replaced = self.account.create(
+            "put_model", "model", version, record, content, result=document, freed=freed
         )
         return read_model(self.account.confirmed("model", flat)), bool(has_replaced)
 

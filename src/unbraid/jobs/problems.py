@@ -28,6 +28,8 @@ _PROBLEMS = {
     "job_not_found": (404, "There is no such job.", _GONE),
     "dataset_not_found": (404, "There is no such dataset.", _GONE),
     "model_not_found": (404, "There is no such model.", "Check the name and the key."),
+    "subset_not_found": (404, "There is no such subset.", "List them at …/subsets."),
+    "no_subsets": (404, "This fit has no subsets.", "Only a fit made with by has them."),
     "too_slow": (408, "The request's body stalled, or took too long to arrive.", "Send it again."),
     "dataset_in_use": (
         409,

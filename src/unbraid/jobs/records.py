@@ -63,6 +63,13 @@ def read_job(fields: Fields, result: bytes | None = None) -> JobRecord:
     record = _readable(fields)
     request = json.loads(record["request"])
     record |= {label: request.pop(label) for label in ("name", "tags") if label in request}
+    if "subsets" in record:
+        counts = {
+            "total": record["subsets"],
+            "fitted": record["fitted"],
+            "failed": record["failed"],
+        }
+        record["subsets"] = counts
     arguments = {name: request[name] for name in request if name not in ("model", "dataset")}
     if result and int(record.get("fit_format", 1)) < FIT_FORMAT:
         result = from_json(result).to_json().encode()

@@ -21,7 +21,17 @@ from unbraid.jobs.settings import Settings, SetupError
 SWEEP_SECONDS = 1.0
 
 _USABLE_SHARE = 0.9  # Of Redis's maxmemory. The rest is for its buffers and for accepted work.
-_PARTS = ("common", "datasets", "models", "queues", "jobs", "attempts", "owners", "upkeep")
+_PARTS = (
+    "common",
+    "datasets",
+    "models",
+    "queues",
+    "jobs",
+    "subsets",
+    "attempts",
+    "owners",
+    "upkeep",
+)
 _SCRIPT = "\n".join((files(__package__) / "lua" / f"{part}.lua").read_text() for part in _PARTS)
 
 

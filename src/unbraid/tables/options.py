@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 MAX_HEADER_ROW = 200
 # What a column can be to a fit.
-ROLES = ("x", "y", "sample_weight", "exposure", "trials", "group", "label")
-CATEGORIES = ("group", "label")
+ROLES = ("x", "y", "sample_weight", "exposure", "trials", "group", "label", "by")
+CATEGORIES = ("group", "label", "by")
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Kind = Literal["number", "date", "boolean", "text"]

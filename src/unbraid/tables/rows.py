@@ -69,7 +69,7 @@ def row_output(
     cells, added = next(blocks)
     fields = [
         (_as_literal(field) if field.name in fitted else field).with_name(name)
-        for field, name in zip(own.schema, _beside(own.schema.names, list(added)), strict=True)
+        for field, name in zip(own.schema, beside(own.schema.names, list(added)), strict=True)
     ]
     schema = pa.schema([*fields, *((name, values.type) for name, values in added.items())])
     batches = (
@@ -171,7 +171,7 @@ def _as_literal(field: pa.Field) -> pa.Field:
     return replace(Reading.of(field), is_literal=True).attach(field)
 
 
-def _beside(own: list[str], added: list[str]) -> list[str]:
+def beside(own: list[str], added: list[str]) -> list[str]:
     """The table's own names, which give way where they clash with the added ones."""
     names: list[str] = []
     for name in own:

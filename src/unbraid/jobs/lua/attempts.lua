@@ -21,10 +21,13 @@ function operations.claim(a)
   if call('EXISTS', key('draining', a.worker)) == 1 then return wake_a_worker() end
   local job = has_large_slot(a.worker, a) and next_in_turn('large') or next_in_turn('small')
   if not job then return nil end
-  enter_status(job, 'running', {attempts = job.attempts + 1, worker = a.worker, started_at = now})
-  call('ZADD', key('leases'), now + a.lease_ms, job.id)
+  local id = job.subsets and start_share(job, a.worker) or job.id
+  if not job.subsets then
+    enter_status(job, 'running', {attempts = job.attempts + 1, worker = a.worker, started_at = now})
+  end
+  call('ZADD', key('leases'), now + a.lease_ms, id)
   wake_a_worker()
-  return reply('job', job.id)
+  return {'ok', {call('HGETALL', key('job', job.id)), id, call('HGET', key('job', id), 'subset')}}
 end
 
 -- Report progress and extend the lease. Answers nil if the attempt must stop.
@@ -32,9 +35,9 @@ function operations.renew(a)
   local job = current(a)
   if not job then return nil end
   if now > job.started_at + job.time_limit_ms then
-    return conclude(job, 'failed', {error = a.overtime})
+    return fail(job, a.overtime)
   end
-  if now > tonumber(call('GET', key('draining', job.worker)) or now) then return enqueue(job) end
+  if now > tonumber(call('GET', key('draining', job.worker)) or now) then return hand_back(job) end
   if job.size == 'small' and now > job.started_at + SMALL_JOB_MS then
     -- It has proved large. With no slot for that, it gives way as soon as another owner waits.
     if has_large_slot(job.worker, a) then
@@ -54,7 +57,7 @@ function operations.finish(a, result)
   local job = current(a)
   if not job then return nil end
   if a.error then
-    conclude(job, 'failed', {error = a.error})
+    conclude(job.parent and read('job', job.parent) or job, 'failed', {error = a.error})
   else
     call('SET', key('result', job.id), result)
     call('HINCRBY', key('stored'), job.owner, #result)
@@ -62,6 +65,20 @@ function operations.finish(a, result)
   end
   call('HINCRBY', key('totals'), 'run_ms', now - job.started_at)
   return {'ok', true}
+end
+
+-- Answers the share's next subset, or nil once the share has ended. It is safe to repeat.
+function operations.finish_subset(a, fit)
+  local share = current(a)
+  if not share then return nil end
+  if tonumber(share.subset) ~= a.subset then return {'ok', share.subset} end
+  local job = settle(share, a.line, fit, a.error)
+  local must_leave = call('EXISTS', key('draining', share.worker)) == 1
+    or (a.gives_way and others_wait(job.size, job.owner))
+  local subset = not must_leave and take_subset(job, share.id)
+  if subset then return {'ok', subset} end
+  end_share(job.id, share.id)
+  wake_a_worker()
 end
 
 -- From each of a worker's pool processes, to show that it is not frozen.

@@ -64,7 +64,7 @@ end
 
 -- What a record holds besides its fields.
 local function erase_content(id)
-  call('UNLINK', key('columns', id), key('result', id))
+  call('UNLINK', key('columns', id), key('result', id), key('subsets', id))
 end
 
 -- Remove staged content, unless its record was made after all.
@@ -72,9 +72,10 @@ function operations.discard(a)
   if call('EXISTS', key(a.kind, a.id)) == 0 then erase_content(a.id) end
 end
 
--- Make a record from a.record and its staged columns, unless `objection` has a reason not to.
+-- Make a record from a.record and its staged content, unless `objection` has a reason not to.
 local function create(a, objection, on_created)
-  local is_whole = call('HLEN', key('columns', a.id)) == a.pieces -- Or Redis lost some.
+  local pieces = call('HLEN', key('columns', a.id)) + call('HLEN', key('subsets', a.id))
+  local is_whole = pieces == a.pieces -- Or Redis lost some.
   local answer = operations.repeated(a) or objection(a) or operations.no_room(a)
   if answer or not is_whole then
     operations.discard(a)
@@ -87,6 +88,7 @@ local function create(a, objection, on_created)
     idempotency_key = a.idempotency_key, fingerprint = a.fingerprint,
   })
   call('PERSIST', key('columns', a.id))
+  call('PERSIST', key('subsets', a.id))
   call('ZADD', key('list', a.kind, a.owner), number, a.id)
   call('HINCRBY', key('stored'), a.owner, a.bytes)
   if a.idempotency_key then call('HSET', key('keys', a.kind, a.owner), a.idempotency_key, a.id) end

@@ -22,7 +22,15 @@ local function enqueue(job)
   wake_a_worker()
 end
 
+local function end_share(job_id, share_id)
+  call('UNLINK', key('job', share_id))
+  call('ZREM', key('leases'), share_id)
+  call('SREM', key('shares', job_id), share_id)
+end
+
 local function conclude(job, status, fields)
+  for _, id in ipairs(call('SMEMBERS', key('shares', job.id))) do end_share(job.id, id) end
+  call('UNLINK', key('todo', job.id))
   fields.finished_at = now
   enter_status(job, status, fields)
   expire_at('job', job.id, now + job.retention_ms)
@@ -57,6 +65,7 @@ function operations.submit(a)
   return create(a, objection, function(job)
     if job.dataset then call('SADD', key('users', job.dataset), job.id) end
     call('HINCRBY', key('reserved'), job.owner, job.reserved)
+    for subset = 0, (job.subsets or 0) - 1 do call('RPUSH', key('todo', job.id), subset) end
     enqueue(job)
   end)
 end

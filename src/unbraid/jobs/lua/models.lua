@@ -6,13 +6,12 @@ local function named_model(a)
 end
 
 -- Answers the record, and whether it took the place of another.
-function operations.put_model(a)
+function operations.put_model(a, fit)
+  a.name = a.record.name
   local former = named_model(a)
-  local function objection() -- The fit is staged in the same transaction, unless its job is gone.
-    if call('EXISTS', key('result', a.id)) == 0 then return refuse('job_not_found') end
-  end
   a.freed = former and former.bytes
-  local answer = create(a, objection, function(model)
+  local answer = create(a, function() end, function(model)
+    if fit ~= '' then call('SET', key('result', model.id), fit) end -- A set was staged instead.
     if former then erase('model', former) end
     call('HSET', key('models', a.owner), a.name, model.id)
   end)

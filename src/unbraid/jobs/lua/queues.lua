@@ -23,7 +23,7 @@ local function next_in_turn(size)
     call('ZADD', key('turns', size), turn, owner)
     leave_queue(size, owner, id)
     local job = read('job', id)
-    if job.status == 'queued' then return job end -- During an upgrade, an older API may cancel it.
+    if job.id and not job.finished_at then return job end -- In an upgrade, an older API may end it.
   end
 end
 

@@ -17,11 +17,8 @@ local function recover_jobs(a)
   local lapsed = due(key('leases'))
   for _, id in ipairs(lapsed) do
     call('HINCRBY', key('totals'), 'lapsed', 1)
-    if call('HINCRBY', key('job', id), 'crashes', 1) < MAX_CRASHES then
-      enqueue(read('job', id))
-    else
-      conclude(read('job', id), 'failed', {error = a.crashed})
-    end
+    local held = read('job', id)
+    if count_crash(held) < MAX_CRASHES then hand_back(held) else fail(held, a.crashed) end
   end
   return lapsed
 end

@@ -1,0 +1,1 @@
+"""One fit for each value of a column, `by`."""
