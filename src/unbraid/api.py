@@ -1,5 +1,6 @@
 """The two functions that fit a model."""
 
+from dataclasses import replace
 from typing import Any
 
 from unbraid.arrays import Column, named_columns
@@ -14,6 +15,7 @@ from unbraid.fitting.frame import frames, screened
 from unbraid.fitting.groups import estimate_groups
 from unbraid.fitting.sample import prepare
 from unbraid.fitting.weights import independent
+from unbraid.frames import takes_data
 from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, part_of, silent, ticker
 from unbraid.reporting.additive import additive_fields
@@ -26,6 +28,7 @@ _CURVE_TICKS, _GROUP_TICKS = 6, 2  # Rounds after which a fit is typically half 
 _COLUMN_TICKS = 40
 
 
+@takes_data
 @by_subset
 def fit_regression(
     x: Column,
@@ -44,9 +47,10 @@ def fit_regression(
 ) -> RegressionFit | AdditiveFit:
     """Find the curves behind unlabelled (x, y) rows.
 
-    x may hold dates. `sample_weight` counts rows, rows with the same `group` share a curve, and
-    `label` names the curve of the rows where it is not blank. `RegressionOptions` lists the
-    other options. Raises `InputError`, a `ValueError`, for input that cannot be fitted.
+    x is one covariate or several: numbers, dates and categories. With `data`, a data frame, any
+    column may be given by its name. `sample_weight` counts rows, rows with the same `group` share
+    a curve, and `label` names the curve of the rows where it is not blank. `RegressionOptions`
+    lists the other options. Raises `InputError`, a `ValueError`, for input that cannot be fitted.
     With `by`, a column, the rows of each of its values are fitted apart, giving a `FitSet`.
     """
     if x is None:
@@ -54,6 +58,8 @@ def fit_regression(
     chosen = RegressionOptions.parse(
         n_components=n_components, method=method, noise=noise, **options
     )
+    names = _names(y=y, exposure=exposure, trials=trials)
+    y = named_columns(y, "y").get(names.get("y_name", ""), y)
     chosen = with_typed_limits(chosen, y)
     sample = independent(prepare(chosen, y, x, sample_weight, group, label, exposure, trials))
     fitting, resampling = _stages(progress, chosen)
@@ -67,12 +73,14 @@ def fit_regression(
         )
     else:
         estimate = paper_curves(rows, frame, chosen, fitting)
+    estimate = replace(estimate, order=chosen.order)
     if not frame.is_ordered:
-        return AdditiveFit(**additive_fields(estimate, sample, frame, chosen), y_name=_name(y, "y"))
+        return AdditiveFit(**additive_fields(estimate, sample, frame, chosen) | names)
     fields = curve_fields(estimate, sample, frame, chosen, resampling)
-    return RegressionFit(**fields, x_name=frame.axis.name, y_name=_name(y, "y"))
+    return RegressionFit(**fields | names, x_name=frame.axis.name)
 
 
+@takes_data
 @by_subset
 def fit_mixture(
     y: Column,
@@ -97,7 +105,8 @@ def fit_mixture(
         table = prepare_table(chosen, columns, sample_weight, group, label, exposure, trials)
         tick = ticker(_stages(progress, chosen)[0], "fitting", _COLUMN_TICKS)
         return ColumnsFit(**column_fields(estimate_columns(table, chosen, tick), table))
-    [(name, y)] = columns.items()
+    names = _names(y=y, exposure=exposure, trials=trials)
+    [y] = columns.values()
     chosen = with_typed_limits(chosen, y)
     sample = independent(prepare(chosen, y, None, sample_weight, group, label, exposure, trials))
     fitting, resampling = _stages(progress, chosen)
@@ -106,7 +115,8 @@ def fit_mixture(
         estimate = estimate_groups(sample, column, chosen, ticker(fitting, "fitting", _GROUP_TICKS))
     else:
         estimate = paper_groups(sample, column, chosen, fitting)
-    return MixtureFit(**group_fields(estimate, sample, column, chosen, resampling), y_name=name)
+    estimate = replace(estimate, order=chosen.order)
+    return MixtureFit(**group_fields(estimate, sample, column, chosen, resampling) | names)
 
 
 def _stages(progress: Progress, options: FitOptions) -> tuple[Progress, Progress]:
@@ -116,7 +126,7 @@ def _stages(progress: Progress, options: FitOptions) -> tuple[Progress, Progress
     return part_of(progress, 0, share), part_of(progress, share, 1)
 
 
-def _name(column: Column, default: str) -> str:
-    """The name that a data frame's column carries."""
-    name = getattr(column, "name", None)
-    return name if isinstance(name, str) and name else default
+def _names(**given: Column | None) -> dict[str, str]:
+    """The fields that hold these columns' names: those that they carry, or else their roles."""
+    found = {role: named_columns(own, role) for role, own in given.items() if own is not None}
+    return {f"{role}_name": next(iter(own)) for role, own in found.items() if len(own) == 1}

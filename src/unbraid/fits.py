@@ -2,12 +2,14 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, get_args
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 
+from unbraid import frames
 from unbraid.arrays import Column
 from unbraid.errors import InputError
+from unbraid.frames import Frame, Origin
 from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 from unbraid.results.result import RowExtras
 
@@ -16,7 +18,33 @@ if TYPE_CHECKING:
 
 
 class _Shown(Result):
-    """Matplotlib and Jinja load on first use."""
+    """Matplotlib, Jinja, Arrow and narwhals load on first use."""
+
+    _origin: Origin = PrivateAttr(Origin({}))
+
+    def rows(self, data: Frame, **arguments: Any) -> Frame:
+        """A copy of `data`, with what the fit makes of each row in further columns.
+
+        Columns are found by the names that the fit was given. `arguments` may give others, as
+        the fit takes them, or None to do without; and the options of `RowOptions`.
+        """
+        from unbraid.tables.frames import scored
+
+        return scored(self, data, self._origin.names, arguments)
+
+    def to_frame(
+        self, table: Literal["coefficients", "candidates"], library: str | None = None
+    ) -> Frame:
+        """Those records as a data frame of the library that the fit's data came from; or of
+        `library`: "pandas", "polars" or "pyarrow"."""
+        if table not in ("coefficients", "candidates") or not hasattr(self, table):
+            message = f"This fit has no table {table!r}."
+            remedy = "Use 'candidates', or for curves 'coefficients'."
+            raise InputError("invalid_option", message, remedy, field="table")
+        [kind] = get_args(type(self).model_fields[table].annotation)
+        records = getattr(self, table)
+        columns = {name: [getattr(own, name) for own in records] for name in kind.model_fields}
+        return frames.as_frame(columns, library or self._origin.library)
 
     def summary(self) -> str:
         """What was found, in plain words, with the warnings. `print(fit)` shows the same."""

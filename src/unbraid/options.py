@@ -15,6 +15,7 @@ MAX_BOOTSTRAP = 1000
 
 Method = Literal["likelihood", "minimum_distance"]
 Noise = Literal["auto", "shared", "separate"]
+Order = Literal["weight", "mean"]
 Switch = bool | Literal["auto"]
 Names = Annotated[list[str], Field(max_length=MAX_COVARIATES)] | None
 Positive = Annotated[float, Field(gt=0)]
@@ -72,6 +73,8 @@ class FitOptions(Options):
     """(lower, upper): a value at a limit means "this or beyond". Either may be null."""
     period: Positive | None = None
     """y is an angle or a time of day, and comes round after this much, such as 360 or 24."""
+    order: Order = "weight"
+    """How the components are numbered: heaviest first, or lowest mean first."""
     bootstrap: Annotated[int, Field(ge=0, le=MAX_BOOTSTRAP)] = 0
     """Resamples to refit for simultaneous bands; 200 is usual."""
     grid_size: Annotated[int, Field(ge=51, le=MAX_GRID_SIZE)] = 301

@@ -10,6 +10,7 @@ from unbraid.arrays import Indices
 from unbraid.fitting.state import State
 from unbraid.model.data import Data
 from unbraid.model.model import Model
+from unbraid.options import Order
 
 
 class Outcome(Protocol):
@@ -35,11 +36,18 @@ class Estimate:
     supported: int | None = None  # With K given, a smaller K that does as well.
     unparted: list[tuple[int, int]] = field(default_factory=list)  # Pairs that nothing parts.
     tuning: dict[str, Any] = field(default_factory=dict)  # The paper's settings, as used.
+    order: Order = "weight"  # In which the components are to be reported.
 
     def heaviest_first(self) -> tuple["Estimate", Indices]:
-        """In that order, lowest first among equals, and each component's former number."""
-        model = self.state.model
-        order = np.lexsort((self.state.posterior.means.mean(axis=1), -model.weights.round(9)))
+        """In that order, lowest first among equals, and each component's former number.
+
+        With the order "mean", by the mean of each component's own rows alone.
+        """
+        model, posterior = self.state.model, self.state.posterior
+        order = np.lexsort((posterior.means.mean(axis=1), -model.weights.round(9)))
+        if self.order == "mean":
+            totals = (model.means(posterior.data) * posterior.mass).sum(axis=1)
+            order = np.argsort(totals / posterior.mass.sum(axis=1), kind="stable")
         rank = np.argsort(order).tolist()
         pairs = [(min(rank[j], rank[k]), max(rank[j], rank[k])) for j, k in self.unparted]
         return replace(self, state=self.state.reordered(order), unparted=sorted(pairs)), order

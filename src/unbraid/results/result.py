@@ -57,7 +57,7 @@ class Result(Record):
     method: Method
     n_components: int
     weights: Vector
-    """(K,) each component's share of the rows, heaviest first: the order of every other array."""
+    """(K,) each component's share of the rows; heaviest first, unless `order` was "mean"."""
     warnings: list[FitWarning]
     weight_intervals: Matrix | None = None
     """(K, 2) 95% intervals."""
