@@ -38,14 +38,16 @@ def drawn_rows(data: Data, most: int) -> Indices:
     return np.cumsum(data.counts).searchsorted((steps + jitter) * data.size / len(steps))
 
 
-def thinned(data: Data, most: int) -> Data:
-    """About `most` rows, of whole subjects. Up to as many labelled rows are kept as well."""
+def thinned(data: Data, most: int, fair: bool = False) -> Data:
+    """About `most` rows, of whole subjects. Unless `fair`, as many labelled rows stay as well."""
     if len(data) <= most:
         return data
     if data.subject is not None and data.subject.max() >= most // 10:
         return data.select(data.subject * _GOLDEN % 1 < most / len(data))
+    if fair and data.subject is not None:
+        return data
     counts = np.bincount(drawn_rows(data, most), minlength=len(data)).astype(np.float64)
-    if data.label is not None and (data.label >= 0).sum() <= most:
+    if not fair and data.label is not None and (data.label >= 0).sum() <= most:
         counts = np.where(data.label >= 0, np.maximum(counts, 1), counts)
     return data.select(counts > 0, counts[counts > 0])
 

@@ -9,8 +9,8 @@ from unbraid.arrays import Array, Indices
 from unbraid.fitting.recording import Ties
 from unbraid.fitting.screening import Screened
 
-_HALVINGS = 7
-_EQUAL_CELLS = 40
+_HALVINGS = 6
+_EQUAL_CELLS = 32
 _MOST_VALUES = 200  # Up to this many distinct values each have a cell.
 _PROBED = 5000  # Rows among which distinct values are sought.
 _NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error would pick the side.

@@ -6,6 +6,7 @@ import numpy as np
 
 from unbraid.fitting.choice import RIVAL, Candidate, Candidates
 from unbraid.fitting.moves import counts
+from unbraid.fitting.moves.parts import signals, with_wanted_parts
 from unbraid.fitting.sample import ROWS_PER_COMPONENT
 from unbraid.fitting.search import grown_from, is_doubtful, mended, purity, search, sketch
 from unbraid.fitting.starts.curves import heeding_labels, main_start
@@ -31,7 +32,7 @@ def ascent(problem: Problem, least: int) -> Candidates:
         state = found.add(sketched(count, found.chosen.score if found.tried else -np.inf)).state
         is_muddled = count > 2 and purity(state.posterior).mean() < _MUDDLED
         if is_muddled or (
-            count > found.chosen.state.count and (count > 2 or not is_doubtful(found.chosen.state))
+            count > found.chosen.state.count and (count > 2 or not signals(found.chosen.state))
         ):
             break
     leader = found.chosen
@@ -39,8 +40,12 @@ def ascent(problem: Problem, least: int) -> Candidates:
         hope = _HOPE + _HOPE_PER_ROW * size if count < leader.state.count else RIVAL
         if abs(count - leader.state.count) <= 1 and state.score > leader.score - hope:
             sketches[count] = found.add(mended(state)).state
-    if not is_muddled and not is_doubtful(found.chosen.state, spare=1):
-        return found
+    if not is_muddled:
+        if (richer := with_wanted_parts(found.chosen.state)) is not found.chosen.state:
+            found.add(richer)
+        # A part may stand in for a missing curve, or a curve for a missing part.
+        if not is_doubtful(richer, spare=1) and not (richer.parts and found.chosen.state.count > 2):
+            return found
     previous = None
     for count in range(least, most + 1):
         fitted = found.add(search(problem, count, sketched(count), is_sure=False))

@@ -6,7 +6,7 @@ import numpy as np
 
 from unbraid.arrays import Array
 from unbraid.fitting import noise, strays
-from unbraid.fitting.scoring import curve_quadratic, gram, spread_quadratic, weight_quadratic
+from unbraid.fitting.scoring import Strips, curve_quadratic, spread_quadratic, weight_quadratic
 from unbraid.fitting.solve import Prior, Quadratic, Solution, solve
 from unbraid.fitting.state import Part, Problem, State
 from unbraid.model.model import Model
@@ -30,7 +30,7 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     if problem.curve_terms:
         columns = design(problem.curve_terms, data)
         weights = mass * trust / noise.rough_sd(problem, membership) ** 2
-        quadratic = Quadratic(gram(columns, weights), (weights * data.y) @ columns.T)
+        quadratic = Strips.of(problem.curve_terms, data).fitting(weights, weights * data.y)
         prior = Prior.straight(problem.curve_terms, count).tuned(quadratic, SEARCH_ORDERS, True)
         solutions["curves"] = solve(quadratic, prior)
         residuals = data.y - solutions["curves"].coefficients @ columns
@@ -92,7 +92,7 @@ def climb(
         state.problem.tick()
         first = step(state, orders, refit_noise=True)
         state = step(_extrapolated(state, first, step(first, tune_spread=True)))
-        gain = np.inf if best is None else state.score - best.score
+        gain = np.inf if best is None else state.objective - best.objective
         best = state if best is None or gain > 0 else best
         if gain < _TOLERANCE or best.evidence + _PATIENCE * gain < rival:
             break

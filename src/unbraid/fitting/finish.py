@@ -18,8 +18,8 @@ _SLIP = 5.0  # A fall in the score that binning the residuals does not explain.
 def finished(state: State) -> tuple[State, int, float]:
     """The state at the mode, the rounds that it took, and how far the last one moved."""
     if state.model.curves is not None:
-        state = reshaped(climb(_with_best_priors(state, None), 1, orders=()))
-        state = _with_best_priors(state, state.problem.sharing if state.count > 1 else None)
+        sharing = state.problem.sharing if state.count > 1 else None
+        state = _with_best_priors(reshaped(state), sharing)
     rounds, residual, highest = 0, np.inf, -np.inf
     while residual > _TOLERANCE and rounds < _MOST_ROUNDS:
         after = climb(state, 1, orders=())

@@ -24,8 +24,8 @@ from unbraid.model.families import Continuous
 from unbraid.model.model import Model
 from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
-_HOPE = 15.0  # The evidence that a reading may yet gain on the best once its outline is refined,
-_HOPE_PER_ROW = 0.01  # and what more for each row.
+_HOPE = 10.0  # The evidence that a reading may yet gain on the best once its outline is refined,
+_HOPE_PER_ROW = 0.002  # and what more for each row.
 _MOST_REFINED = 2
 _READING_ROWS = 20_000  # More would rank readings by detail that none of them has exactly.
 _NOTHING = 40.0  # How far past its cell a point mass on the bound of a scale is put, in logs.

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from unbraid.arrays import Array, Indices
+from unbraid.fitting.binning import thinned
 from unbraid.fitting.scoring import curve_quadratic
 from unbraid.fitting.shapes import Histogram
 from unbraid.fitting.solve import Quadratic, marginal
@@ -26,6 +27,7 @@ from unbraid.model.terms import design
 _LOG_MASS_SD = 2.0  # Of the prior on a log weight or a log mass, which only matters without rows.
 # The power of the largest probability that is how sure a row is, and a subject: they are fewer.
 _STRICTNESS, _SUBJECT_STRICTNESS = 32, 4
+_ROWS_PER_COEFFICIENT = 50
 _SURE = 1e-3  # A subject with less doubt than this adds no outer product.
 
 
@@ -37,6 +39,17 @@ class Information:
 
     @classmethod
     def of(cls, state: State) -> Self:
+        """From a fair sample of the rows, if that holds enough for every coefficient."""
+        data, model = state.problem.data, state.model
+        size = sum(term.size for term in state.problem.curve_terms) or len(data)
+        few = thinned(data, int(_ROWS_PER_COEFFICIENT * size / model.weights.min()), fair=True)
+        if few is data:
+            return cls._exactly(state)
+        matrix = cls._exactly(replace(state, problem=replace(state.problem, data=few))).matrix
+        return cls(state, Layout(model), matrix * data.draws.sum() / few.draws.sum())
+
+    @classmethod
+    def _exactly(cls, state: State) -> Self:
         posterior, data, layout = state.posterior, state.problem.data, Layout(state.model)
         matrix = np.zeros((layout.size, layout.size))
         sure = (posterior.subjects or posterior).probabilities.max(axis=0)

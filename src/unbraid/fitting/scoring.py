@@ -3,23 +3,61 @@
 With columns X, and the score u and information w of each row: G = X diag(w) Xᵀ, gradient X u.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from unbraid.arrays import Array
 from unbraid.fitting.solve import Quadratic
 from unbraid.model.data import Data
 from unbraid.model.model import Posterior
-from unbraid.model.terms import Predictor, design
+from unbraid.model.terms import Predictor, Spline, Terms, design
 
+_STRIPS_PER_KNOT = 8
 _LEAST_RATIO = 0.2  # Of Fisher's information to EM's, so that no step is over 5 of EM's.
 _LONGEST_STEP = 4.0  # That one row may ask of a log weight.
 _LEAST_STRETCH = 1.5  # A row's information about log s; a Gaussian's is 2.
 
 
-def gram(columns: Array, information: Array) -> Array:
-    """(m, p, p) from (p, n) columns and (m, n) information."""
-    scaled = (columns * root for root in np.sqrt(information))
-    return np.array([matrix @ matrix.T for matrix in scaled])
+class Strips:
+    """Terms' columns, averaged over narrow strips of x, from which G costs little.
+
+    A step takes its gradient from the rows themselves, so it leads to the same mode.
+    """
+
+    def __init__(self, terms: Terms, data: Data) -> None:
+        self.columns, self._starts = design(terms, data), None
+        spline, x = terms[-1], data.x
+        if isinstance(spline, Spline) and x is not None and x.ndim == 1 and data.subject is None:
+            strips = np.interp(x, spline.knots, _STRIPS_PER_KNOT * np.arange(len(spline.knots)))
+            self._starts = np.flatnonzero(np.diff(strips.astype(np.intp), prepend=-1))
+            self.columns = self.sums(self.columns * data.counts) / self.sums(data.counts[None])
+
+    @classmethod
+    def of(cls, terms: Terms, data: Data) -> "Strips":
+        if (cls, terms) not in data.designs:
+            data.designs[cls, terms] = cls(terms, data)
+        strips: Strips = data.designs[cls, terms]
+        return strips
+
+    def sums(self, values: Array) -> Array:
+        """(m, strips) from (m, n)."""
+        return values if self._starts is None else np.add.reduceat(values, self._starts, axis=1)
+
+    def gram(self, information: Array) -> Array:
+        """(m, p, p) from (m, n)."""
+        scaled = (self.columns * root for root in np.sqrt(self.sums(information)))
+        return np.array([matrix @ matrix.T for matrix in scaled])
+
+    def fitting(self, information: Array, targets: Array) -> Quadratic:
+        """Of weighted least squares; `targets` are already times their information."""
+        return Quadratic(self.gram(information), self.sums(targets) @ self.columns.T)
+
+
+def quadratic_of(predictor: Predictor, data: Data, information: Array, pull: Array) -> Quadratic:
+    """From each row's information and score, both (m, n)."""
+    grams = Strips.of(predictor.terms, data).gram(information)
+    return Quadratic.around(predictor.coefficients, grams, pull @ design(predictor.terms, data).T)
 
 
 def curve_rows(posterior: Posterior) -> tuple[Array, Array]:
@@ -37,7 +75,7 @@ def curve_rows(posterior: Posterior) -> tuple[Array, Array]:
 def curve_quadratic(posterior: Posterior, curves: Predictor) -> Quadratic:
     columns = design(curves.terms, posterior.data)
     information, pull = curve_rows(posterior)
-    grams, gradient = gram(columns, information), pull @ columns.T
+    grams, gradient = Strips.of(curves.terms, posterior.data).gram(information), pull @ columns.T
     if (subjects := posterior.subjects) is not None and posterior.model.subject_root.any():
         spread, shares = posterior.spread, subjects.probabilities
         pulls = subjects.sums(pull * spread) - shares[:, :, None] * subjects.means
@@ -55,10 +93,9 @@ def weight_quadratic(
     """The multinomial in its Poisson form, which treats the K functions alike."""
     drawn = responsibilities * data.draws
     expected = weights * drawn.sum(axis=0)
-    columns = design(logs.terms, data)
     information = np.maximum(expected, drawn / _LONGEST_STEP)
-    centred = logs.coefficients - logs.coefficients.mean(axis=0)
-    return Quadratic.around(centred, gram(columns, information), (drawn - expected) @ columns.T)
+    centred = replace(logs, coefficients=logs.coefficients - logs.coefficients.mean(axis=0))
+    return quadratic_of(centred, data, information, drawn - expected)
 
 
 def spread_quadratic(posterior: Posterior, logs: Predictor) -> Quadratic:
@@ -67,9 +104,7 @@ def spread_quadratic(posterior: Posterior, logs: Predictor) -> Quadratic:
     is_free = posterior.spread > posterior.model.least_spread * 1.001
     pull, squares, mass = _by_noise(posterior, mass * score * is_free, mass * score**2, mass)
     per_row = np.maximum(squares.sum(axis=1) / (mass.sum(axis=1) + 1e-9), _LEAST_STRETCH)
-    columns = design(logs.terms, posterior.data)
-    grams = gram(columns, mass * per_row[:, None])
-    return Quadratic.around(logs.coefficients, grams, pull @ columns.T)
+    return quadratic_of(logs, posterior.data, mass * per_row[:, None], pull)
 
 
 def _by_noise(posterior: Posterior, *tables: Array) -> Array:

@@ -1,7 +1,7 @@
 """The search for K curves: the paper's plain model first, and a wider one only if that fails."""
 
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 
 import numpy as np
@@ -11,6 +11,7 @@ from unbraid.fitting.binning import thinned
 from unbraid.fitting.em import begin, climb, reshaped
 from unbraid.fitting.moves import counts, parts
 from unbraid.fitting.moves.bridges import bridged
+from unbraid.fitting.moves.reroutes import rerouted
 from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.starts.curves import heeding_labels, main_start, other_starts
 from unbraid.fitting.state import Part, Problem, State, best
@@ -26,6 +27,7 @@ _SAME = 0.04  # Two divisions of the rows are the same if they differ in a small
 # Signs that the plain model is wrong, or was badly started:
 _FEW_ROWS = 150  # per curve, so that windows mislead and score tests miss much;
 _MANY_STRAYS = 0.01  # as a share of the rows;
+_CATCH_ALL = 4.0  # as the ratio of two noises, of which the wider may only collect leftovers;
 _MUDDLED, _CLEAR = 0.35, 0.85  # the purity of a curve, with many rows and with few.
 
 
@@ -46,13 +48,15 @@ def search(
     problem: Problem, count: int, sketched: State | None = None, is_sure: bool = True
 ) -> State:
     plain = mended(sketched or sketch(problem, main_start(problem, count)))
+    plain = parts.with_wanted_parts(plain)
     return plain if is_sure and not is_doubtful(plain) else wide_search(plain)
 
 
 def mended(state: State) -> State:
-    """Bridges and swaps, until none pays."""
+    """Bridges, reroutes and swaps, until none pays."""
     for turn in range(3 * state.count * state.problem.data.is_ordered):
-        better = next((trial for trial in bridged(state) if trial.score > state.score + 1), None)
+        trials = chain(bridged(state), rerouted(state))
+        better = next((trial for trial in trials if trial.score > state.score + 1), None)
         if better is None and turn:
             break
         state = untangled(better or state)
@@ -66,17 +70,17 @@ def is_doubtful(state: State, spare: int = 0) -> bool:
     return bool(
         data.label is not None
         or data.subject is not None
-        or state.parts
+        or state.parts & ~Part.NOISES
+        or np.ptp(np.log(state.model.noise_moments[1])) > np.log(_CATCH_ALL)
         or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
         or data.size < spare * _FEW_ROWS * (state.count + spare)
         or purity(state.posterior).min() < least
-        or parts.signals(state)
     )
 
 
 def wide_search(plain: State) -> State:
-    """The best of `plain` with the parts that it calls for, and of other starts with all parts."""
-    leader = parts.with_wanted_parts(parts.without_needless_parts(plain))
+    """The best of `plain` and of other starts, which at first have all parts."""
+    leader = plain
     if plain.count == 1:
         return leader
     for trial in _finalists(leader):

@@ -18,12 +18,12 @@ from scipy.linalg.lapack import dposv
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.model.terms import Level, Spline, Term, Terms, blocks
 
-# Trial values of τ² times the largest eigenvalue: a straight line, then steps of 30% in τ.
-_STRENGTHS = np.r_[0, np.exp(np.arange(-2, 29, 0.55))]
+# Trial values of τ² times the largest eigenvalue: a straight line, then steps of 50% in τ.
+_STRENGTHS = np.r_[0, np.exp(np.arange(-2, 29, 0.8))]
 _WIGGLE_ODDS = 1.0  # The log prior odds against a term that the data may leave out.
 _CORNER_ODDS = 2.0  # The same against a corner, wherever it may lie.
 _CORNER_SD = 4.0  # Of the change of slope at a corner, in standard units.
-_BESIDE = np.array([0.25, 0.25, 0.25])  # The share of that which a site beside it may take.
+_BESIDE = np.full(5, 0.25)  # The share of that which a site beside it may take.
 _JITTER = 1e-13  # Relative to the diagonal: keeps a matrix definite despite rounding.
 
 

@@ -87,11 +87,15 @@ class State:
         return float(self.posterior.log_likelihood - occam)
 
     @cached_property
+    def objective(self) -> float:
+        """The score, without the priors that only a move can change."""
+        return self.evidence - self._ambiguity()
+
+    @cached_property
     def score(self) -> float:
         if self.model.curves is None:
-            return self.evidence
-        log_prior = -PART_ODDS * len(self.parts) - _TOUCH_ODDS * self._touches()
-        return self.evidence + log_prior - self._ambiguity()
+            return self.objective
+        return self.objective - PART_ODDS * len(self.parts) - _TOUCH_ODDS * self._touches()
 
     def _ambiguity(self) -> float:
         """Σ r log(λ(x) / (λ r)), what y leaves unsaid about the labels, beyond an allowance.

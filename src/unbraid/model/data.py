@@ -26,7 +26,7 @@ class Data:
     offset: Array | None = None  # Added to every curve, as log exposure is.
     label: Indices | None = None  # The row's component, or -1.
     subject: Indices | None = None  # From 0; a row in no `group` is a subject of its own.
-    designs: dict[object, Array] = field(default_factory=dict, init=False)  # Terms' columns.
+    designs: dict[object, Any] = field(default_factory=dict, init=False)  # Terms' columns.
 
     @classmethod
     def at(cls, x: Array) -> Self:

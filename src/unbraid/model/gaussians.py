@@ -156,4 +156,4 @@ def _products(data: Data) -> Array:
         for a in range(len(z)):
             np.multiply(z[a], z[a:], out=products[start : (start := start + len(z) - a)])
         data.designs[Gaussians] = products
-    return data.designs[Gaussians]
+    return np.asarray(data.designs[Gaussians])

@@ -11,7 +11,7 @@ It is a lognormal at b = 0, flat at b = −½, and has heavy tails at b > 0.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ GAUSSIAN, BELL = 3, 6  # Their numbers of parameters.
 POINT_WIDTH = 1e-9  # The σ of a point mass: narrower than any interval that a value is given.
 LOG_ROOT_TAU = 0.5 * float(np.log(2 * np.pi))
 
-_SCORES = np.linspace(-4.2, 4.2, 23)  # Of a bell's atoms; 3 rows in 100,000 lie beyond.
+_SCORES = np.linspace(-4, 4, 19)  # Of a bell's atoms; 6 rows in 100,000 lie beyond.
 _POWERS = _SCORES ** np.arange(3)[:, None]
 _LOG_SHARES = -(_SCORES**2) / 2 - np.log(np.exp(-(_SCORES**2) / 2).sum())
 _BLUR = 0.6  # Atoms this wide, in units of their spacing, add up without a ripple.
@@ -122,15 +122,14 @@ class Shape:
     @cached_property
     def starts(self) -> Indices:
         """Where each piece's parameters begin."""
-        sizes = np.repeat([GAUSSIAN, BELL, 1], self._kinds)
-        return np.asarray(np.cumsum(sizes) - sizes)
+        return _layout(*self._kinds)[0]
 
     @cached_property
     def owners(self) -> Indices:
         """The piece of each atom."""
-        return np.repeat(np.arange(len(self.starts)), np.repeat([1, len(_SCORES), 1], self._kinds))
+        return _layout(*self._kinds)[1]
 
-    @property
+    @cached_property
     def masses(self) -> Array:
         """Of the pieces."""
         return np.exp(self.parameters[self.starts])
@@ -203,6 +202,12 @@ class Shape:
     def _gaps(self) -> Array:
         """(bells, atoms) the spacing of each bell's atoms."""
         return np.asarray((_SCORES[1] - _SCORES[0]) * np.exp(self.bells[:, GAUSSIAN:] @ _POWERS))
+
+
+@lru_cache(maxsize=256)
+def _layout(*kinds: int) -> tuple[Indices, Indices]:
+    sizes, atoms = np.repeat([[GAUSSIAN, BELL, 1], [1, len(_SCORES), 1]], kinds, axis=1)
+    return np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), atoms)
 
 
 def expanded(atoms: Atoms) -> Atoms:

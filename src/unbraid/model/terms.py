@@ -135,7 +135,7 @@ def design(terms: Terms, data: Data) -> Array:
     if terms not in data.designs:
         assert data.x is not None
         data.designs[terms] = columns(terms, data.x)
-    return data.designs[terms]
+    return np.asarray(data.designs[terms])
 
 
 def columns(terms: Terms, x: Array) -> Array:

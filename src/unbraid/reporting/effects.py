@@ -58,6 +58,8 @@ def coefficients(report: Report, frame: Frame) -> list[Coefficient]:
     """The intercept is at 0 for a number whose effect is a line, and otherwise at the reference."""
     model, root, prior = report.model, report.root, report.estimate.state.solutions["curves"].prior
     assert root is not None
+    if frame.is_ordered and _form(prior, 0)[1].all():
+        return []
     origin, found = reference(frame), []
     for j, axis in enumerate(frame.axes):
         is_present, is_curved, is_shared = _form(prior, j)

@@ -11,8 +11,8 @@ import numpy as np
 from unbraid.arrays import Array, Mask
 from unbraid.fitting.em import SEARCH_ORDERS, climb
 from unbraid.fitting.moves.swaps import clarity
-from unbraid.fitting.scoring import curve_rows, gram
-from unbraid.fitting.solve import Quadratic, solve
+from unbraid.fitting.scoring import curve_rows, quadratic_of
+from unbraid.fitting.solve import solve
 from unbraid.fitting.state import State
 from unbraid.model.data import Data
 from unbraid.model.terms import Predictor, Spline, design
@@ -30,7 +30,7 @@ def bridged(state: State) -> Iterator[State]:
     columns, say = design(curves.terms, posterior.data), clarity(posterior) ** _STRICTNESS
     say *= [~_spike(curves, own, posterior.data) for own in curves.coefficients]
     information, pull = (rows * say for rows in curve_rows(posterior))
-    quadratic = Quadratic.around(curves.coefficients, gram(columns, information), pull @ columns.T)
+    quadratic = quadratic_of(curves, posterior.data, information, pull)
     prior = state.solutions["curves"].prior.tuned(quadratic, SEARCH_ORDERS, corners=True)
     bridges = solve(quadratic, prior).coefficients
     moved = np.quantile(np.abs(bridges @ columns - posterior.heights) / posterior.sds, 0.98, axis=1)

@@ -1,18 +1,17 @@
 """Relabelling where curves come close. EM alone never undoes a wrong turn at a crossing."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 from scipy.special import xlogy
 
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.fitting.em import SEARCH_ORDERS, begin, climb
-from unbraid.fitting.scoring import curve_rows, gram
+from unbraid.fitting.scoring import Strips, curve_rows
 from unbraid.fitting.solve import Prior, Quadratic, solve
 from unbraid.fitting.state import PROBES, Part, State
 from unbraid.model.model import Posterior
-from unbraid.model.terms import design
 
 _NEAR = 8.0  # Standard deviations within which a closest approach may hide a crossing.
 _PARTED = 0.7  # Two dips in the gap are one meeting, unless it exceeds this between them.
@@ -121,27 +120,28 @@ def _swaps_of(
     first, last = np.triu_indices(len(cuts), 1)
     kept = (first > 0) & ((last - first <= 2) | (last == len(cuts) - 1))
     first, last = np.r_[0, first[kept]], np.r_[0, last[kept]]  # The first swaps nothing.
-    stretches = [slice(*ends) for ends in pairwise(cuts)]
 
-    def swapped(sums: list[Array]) -> Array:
-        """(2 · swaps, …) totals of two curves, from their (2, …) sums over each stretch."""
-        running = np.cumsum([np.zeros_like(sums[0]), *sums], axis=0)
+    def swapped(sums: Array) -> Array:
+        """(2 · swaps, …) totals of two curves, from their (2 · stretches, …) sums."""
+        pairs = sums.reshape(-1, 2, *sums.shape[1:])
+        running = np.cumsum([np.zeros_like(pairs[0]), *pairs], axis=0)
         moved = running[last] - running[first]
-        return np.asarray(running[-1] - moved + moved[:, ::-1]).reshape(-1, *sums[0].shape[1:])
+        return np.asarray(running[-1] - moved + moved[:, ::-1]).reshape(-1, *sums.shape[1:])
 
     # Where the curves overlap, a row's membership echoes the fit and is no evidence for it.
     revealed, terms = _revealed(gaps), state.model.curves.terms
-    columns, information = design(terms, data), information[both] * revealed**2
+    information = information[both] * revealed**2
     targets = pull[both] * revealed**2 + information * posterior.heights[both]
-    quadratic = Quadratic(
-        swapped([gram(columns[:, rows], information[:, rows]) for rows in stretches]),
-        swapped([targets[:, rows] @ columns[:, rows].T for rows in stretches]),
+    within = np.diff(np.arange(len(data)) >= cuts[:, None], axis=0)[:, None]  # Each stretch.
+    own = Strips.of(terms, data).fitting(
+        *((within * t).reshape(-1, len(data)) for t in (information, targets))
     )
+    quadratic = Quadratic(swapped(own.gram), swapped(own.target))
     prior = Prior.straight(terms, 2 * len(first)).tuned(quadratic, SEARCH_ORDERS, corners=True)
     evidence = solve(quadratic, prior).evidence
     if Part.WEIGHTS not in state.parts:
         draws = posterior.responsibilities[both] * data.draws * revealed
-        totals = np.maximum(swapped([draws[:, rows].sum(axis=1) for rows in stretches]), 0)
+        totals = np.maximum(swapped(np.add.reduceat(draws, cuts[:-1], axis=1).T.ravel()), 0)
         evidence = evidence + xlogy(totals, totals)
     promise = evidence.reshape(-1, 2).sum(axis=1)
 
