@@ -15,6 +15,7 @@ x-unbraid: &unbraid
 x-settings: &settings
   UNBRAID_REDIS_URL: redis://:${UNBRAID_REDIS_PASSWORD:?set it to letters and digits}@redis:6379/0
   UNBRAID_WORKERS: ${UNBRAID_WORKERS:-2}
+  UNBRAID_STORAGE_URL: # S3, or a folder that you mount into the API and the workers.
   UNBRAID_LOG_LEVEL:
   UNBRAID_RETENTION_DAYS:
   UNBRAID_JOB_SECONDS:

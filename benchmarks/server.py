@@ -18,6 +18,8 @@ from redis import Redis, RedisError
 TOOLS = Path(__file__).parents[1] / ".tools"  # Where the scripts install Redis.
 UNBRAID = (sys.executable, "-m", "unbraid")
 
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Or S3's client would look beyond this machine.
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -1,6 +1,7 @@
 """Real servers: `unbraid serve`, with its Redis and its Celery workers."""
 
 import pytest
+from benchmarks.s3 import WEED, S3Server
 from benchmarks.server import RedisServer, Server
 from redis import Redis
 
@@ -43,3 +44,11 @@ def account(redis_url):
         return Account(Store(Settings(redis_url=redis_url, **settings)), owner)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not WEED.exists():
+        pytest.skip("needs SeaweedFS")
+    with S3Server(tmp_path_factory.mktemp("s3")) as running:
+        yield running

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from unbraid.jobs.outages import tolerated
+from unbraid.jobs.problems import Refusal
 from unbraid.jobs.store import SWEEP_SECONDS
 from unbraid_service import declarations, keys, problems, work
 from unbraid_service.context import Service
@@ -66,7 +67,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with tolerated():
         keys.carry_over(service.store)
     service.endings.start()
-    tasks = list(map(asyncio.create_task, (_prepare(app, service), _sweep(service))))
+    chores = _prepare(app, service), _sweep(service), _sweep_storage(service)
+    tasks = list(map(asyncio.create_task, chores))
     yield
     for task in tasks:
         task.cancel()
@@ -87,4 +89,12 @@ async def _sweep(service: Service) -> None:
             await to_thread.run_sync(service.store.sweep)
             await to_thread.run_sync(service.store.reclaim_disk)
             await to_thread.run_sync(keys.carry_over, service.store)  # Other APIs may lag behind.
+        await asyncio.sleep(SWEEP_SECONDS)
+
+
+async def _sweep_storage(service: Service) -> None:
+    """Apart from the sweep, which a slow storage must not hold up."""
+    while True:
+        with tolerated(), suppress(Refusal):
+            await to_thread.run_sync(service.store.delete_loose_files)
         await asyncio.sleep(SWEEP_SECONDS)

@@ -30,7 +30,7 @@ _MEANINGS = {
     413: "The input is past a limit.",
     422: "The data or an option cannot be used.",
     429: "The owner has too many queued jobs or stored bytes.",
-    503: "Redis or the disk cannot be used or is full, or no worker is alive.",
+    503: "Redis, the storage or the disk cannot be used or is full, or no worker is alive.",
 }
 _HEADERS = {
     "X-Request-ID": "The request's id in the server's log.",

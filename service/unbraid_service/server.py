@@ -19,6 +19,7 @@ def run(host: str, port: int) -> None:
     listener = listen(host, port, settings)
     service = Service.of(settings)
     service.store.check_at_start()
+    service.store.check_storage_at_start()
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

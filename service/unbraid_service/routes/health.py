@@ -23,9 +23,11 @@ async def health() -> Health:
 
 @router.get("/readyz", responses=problems(503))
 def readiness(service: TheService) -> Readiness:
-    """200 when a job would be run: Redis and its disk have room, and a worker is alive."""
+    """200 when a job would be run: there is room, the storage answers, and a worker is alive."""
     workers = service.store.census().workers
     service.store.require_room()
+    if storage := service.store.storage:
+        storage.check()
     if not workers:
         raise Refusal("no_workers")
     return Readiness(workers=workers)

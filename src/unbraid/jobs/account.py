@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import compress, islice
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from redis import TimeoutError as RedisTimeout
 
 from unbraid.jobs import cost
-from unbraid.jobs.columns import as_hash
+from unbraid.jobs.columns import IN_STORAGE, as_hash
 from unbraid.jobs.connection import key, require_replicated
 from unbraid.jobs.outages import tolerated
 from unbraid.jobs.problems import Refusal
@@ -53,7 +54,7 @@ class Account:
     only_predicts: bool = False
 
     def require_room(self, size: int = 0, staged: int = 0) -> None:
-        """For `size` more bytes, after `staged` ones that are in Redis but not yet counted."""
+        """For `size` more bytes in Redis, and `staged` ones that count but need no more room."""
         limit = self.store.settings.max_stored_bytes
         self.apply("no_room", bytes=staged + size, max_stored_bytes=limit)
         self.store.require_room(size)
@@ -64,11 +65,18 @@ class Account:
         return self.confirmed(kind, flat)["id"].decode() if flat else None
 
     def add_dataset(self, table: pa.Table, name: str | None, once: Once | None) -> Dataset:
-        self.require_room(table.nbytes)
+        storage, dataset_id = self.store.storage, f"ds_{secrets.token_hex(12)}"
+        self.require_room(*((0, table.nbytes) if storage else (table.nbytes, 0)))
         record = {"description": describe(table).model_dump_json(), "name": name}
-        dataset_id = f"ds_{secrets.token_hex(12)}"
-        content = {"columns": as_hash(table)}
-        flat = self.create("add_dataset", "dataset", dataset_id, record, content, once)
+        content: Pieces = as_hash(table)
+        outside = 0
+        if storage:
+            hold = partial(self.apply, "hold_files", id=dataset_id, hold_ms=1000 * _STAGED_SECONDS)
+            hold(is_first=True)
+            content, outside = [{IN_STORAGE: "1"}], storage.put(dataset_id, content, hold)
+        flat = self.create(
+            "add_dataset", "dataset", dataset_id, record, {"columns": content}, once, other=outside
+        )
         return read_dataset(self.confirmed("dataset", flat))
 
     def dataset(self, dataset_id: str) -> Dataset:
@@ -164,13 +172,17 @@ class Account:
         once: Once | None = None,
         result: str = "",
         freed: int = 0,
+        other: int = 0,
     ) -> Any:
-        """Stage each hash in `content`, and make the record. Pass that through `confirmed`."""
+        """Stage each hash in `content`, and make the record. Pass that through `confirmed`.
+
+        It replaces `freed` bytes of the owner's, and has `other` ones outside Redis.
+        """
         settings, pipeline = self.store.settings, self.store.redis.pipeline()
         retention_ms = milliseconds(settings.retention_days * 86_400)
         record = {name: value for name, value in record.items() if value is not None}
-        size, pieces = len(result), 0
-        self.store.require_room(record.get("reserved", size))
+        size, pieces = len(result) + other, 0
+        self.store.require_room(record.get("reserved", len(result)))
         blocks = ((part, fields) for part in content for fields in content[part])
         with self._removed_on_failure(kind, record_id):
             for part, fields in blocks:

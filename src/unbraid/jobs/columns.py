@@ -1,4 +1,4 @@
-"""Tables in Redis: one hash, with an Arrow IPC stream for each column of each block of rows.
+"""Stored tables: an Arrow IPC stream for each column of each block, in a hash or in the storage.
 
 So a job loads only its columns, a page only its rows, and no command keeps Redis busy for long.
 """
@@ -6,6 +6,7 @@ So a job loads only its columns, a page only its rows, and no command keeps Redi
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from unbraid.jobs.problems import Refusal
 from unbraid.jobs.store import Store
 
 END = 1 << 62  # A row past the end of any table.
+IN_STORAGE = "in_storage"  # The one field of the hash of a table that is in the storage.
 
 _BLOCK_ROWS = 1 << 17
 _BLOCK_BYTES = 2 << 20
@@ -84,8 +86,29 @@ class _Hash:
         return values
 
 
+class _Files:
+    def __init__(self, store: Store, home: _Hash, dataset_id: str) -> None:
+        self._home = home
+        with self._missed():
+            if store.storage is None:
+                raise FileNotFoundError
+            self._pieces = store.storage.open(dataset_id)
+
+    def fetch(self, fields: Sequence[str]) -> list[bytes]:
+        with self._missed():
+            return self._pieces.fetch(fields)
+
+    @contextmanager
+    def _missed(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            self._home.fetch([IN_STORAGE])  # Refuses a dataset that was deleted.
+            raise Refusal("storage_mismatch") from None
+
+
 class _InBlocks(Source):
-    def __init__(self, home: _Hash) -> None:
+    def __init__(self, home: _Hash | _Files) -> None:
         self._home = home
         schema, blocks = self._home.fetch(["schema", "blocks"])
         self._schema = pa.ipc.read_schema(pa.py_buffer(schema))
@@ -137,7 +160,10 @@ class _FormatOne(Source):
 def open_table(store: Store, record_id: str) -> Source:
     """The table of a dataset, or of a job whose columns came inline."""
     home = _Hash(store.redis, key("columns", record_id))
-    return _FormatOne(home) if store.redis.hexists(home.name, "layout") else _InBlocks(home)
+    layout, is_in_storage = store.redis.hmget(home.name, "layout", IN_STORAGE)
+    if layout:
+        return _FormatOne(home)
+    return _InBlocks(_Files(store, home, record_id) if is_in_storage else home)
 
 
 def _blocks(table: pa.Table) -> Iterator[pa.Table]:

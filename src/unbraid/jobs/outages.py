@@ -52,7 +52,7 @@ def tolerated() -> Iterator[None]:
 
 
 def persist(action: Callable[[], Result]) -> Result:
-    """Repeat `action` through an outage. Raises `RedisError` if it is not going to pass."""
+    """Repeat `action` through an outage. Raises its error if it is not going to pass."""
     deadline = time.monotonic() + _PERSIST_SECONDS
     while True:
         try:
@@ -60,6 +60,10 @@ def persist(action: Callable[[], Result]) -> Result:
         except RedisError as error:
             if diagnose(error).problem.code in LASTING or time.monotonic() > deadline:
                 raise
+        except Refusal as refusal:
+            if refusal.problem.code != "storage_unavailable" or time.monotonic() > deadline:
+                raise
+            time.sleep(1)
         time.sleep(0.25)
 
 

@@ -115,6 +115,16 @@ _PROBLEMS = {
         "Redis refused a command.",
         "Check UNBRAID_REDIS_URL. It needs Redis 7 or newer, or Valkey, and not a cluster.",
     ),
+    "storage_unavailable": (
+        503,
+        "The storage did not answer in time.",
+        "Try again in a moment. If it lasts, check UNBRAID_STORAGE_URL and its credentials.",
+    ),
+    "storage_mismatch": (
+        503,
+        "This dataset's files are not in the storage that this process was given.",
+        "Give every API and worker the UNBRAID_STORAGE_URL at which the datasets are.",
+    ),
     "store_full": (503, "Redis is full.", "Delete datasets or jobs, or give Redis more memory."),
     "store_may_evict": (
         503,

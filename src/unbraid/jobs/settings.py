@@ -3,6 +3,7 @@
 import os
 import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -38,6 +39,20 @@ def _check_url(url: SecretStr) -> SecretStr:
         ConnectionPool.from_url(url.get_secret_value()).make_connection()
     except (TypeError, ValueError, RedisError):  # Their messages may quote the password.
         raise ValueError("Its port or one of its options is not one that redis-py takes") from None
+    return url
+
+
+def _check_storage(url: SecretStr) -> SecretStr:
+    parts = urlsplit(url.get_secret_value())
+    is_folder = parts.scheme in ("", "file") and not parts.netloc and parts.path.startswith("/")
+    is_bucket = parts.scheme == "s3" and re.fullmatch(r"([^:@]+:[^@]+@)?[a-z0-9.-]+", parts.netloc)
+    if not (is_folder or is_bucket):
+        raise ValueError("It must be an absolute path, or s3://[KEY:SECRET@]BUCKET/PREFIX")
+    options = dict(parse_qsl(parts.query))
+    if is_bucket and not options.keys() <= {"region", "endpoint_override", "scheme"}:
+        raise ValueError("Its options are region, endpoint_override and scheme")
+    if is_bucket and options.get("scheme", "https") not in ("http", "https"):
+        raise ValueError("Its option scheme is http or https")
     return url
 
 
@@ -86,6 +101,7 @@ class Settings(BaseSettings):
     redis_sentinels: Annotated[tuple[RedisUrl, ...], NoDecode, _COMMAS] = ()
     redis_folder: DirectoryPath | None = None
     redis_memory_bytes: PositiveInt | None = None
+    storage_url: Annotated[SecretStr, AfterValidator(_check_storage)] | None = None
     api_keys: Annotated[tuple[Key, ...], NoDecode, _COMMAS] = ()
     owner_keys: Annotated[tuple[OwnerKey, ...], NoDecode, _COMMAS] = ()
     predict_keys: Annotated[tuple[OwnerKey, ...], NoDecode, _COMMAS] = ()

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -17,6 +17,7 @@ from unbraid.jobs.logs import log
 from unbraid.jobs.outages import LASTING, diagnose
 from unbraid.jobs.problems import Refusal, problem
 from unbraid.jobs.settings import Settings, SetupError
+from unbraid.jobs.storage import Storage
 
 SWEEP_SECONDS = 1.0
 
@@ -71,6 +72,12 @@ class Store:
         """Passed to another process, it becomes that process's own connection."""
         return process_store, (self.settings,)
 
+    @cached_property
+    def storage(self) -> Storage | None:
+        """Made on first use: S3's client does not outlive a fork."""
+        url = self.settings.storage_url
+        return Storage(url.get_secret_value()) if url else None
+
     def apply(
         self, operation: str, result: str = "", after: Pipeline | None = None, **arguments: Any
     ) -> Any:
@@ -93,6 +100,13 @@ class Store:
         crashed = problem("worker_lost").model_dump_json()
         for job_id in self.apply("sweep", crashed=crashed):
             log("lease lapsed", logging.WARNING, job_id=job_id.decode())
+
+    def delete_loose_files(self) -> None:
+        """Those of datasets that were deleted, or whose upload was refused or killed."""
+        if self.storage:
+            for dataset_id, due in as_fields(self.apply("loose_files")).items():
+                self.storage.delete(dataset_id)
+                self.apply("forget_files", id=dataset_id, due=due.decode())
 
     def reclaim_disk(self) -> None:
         """Have Redis rewrite its log without what was deleted, if that is worth it and fits."""
@@ -133,6 +147,17 @@ class Store:
             log("Redis has appendonly off, and will lose jobs if it stops", logging.WARNING)
         if not state["maxmemory"]:
             log("Redis has no maxmemory, and will be killed if it fills up", logging.WARNING)
+
+    def check_storage_at_start(self) -> None:
+        """Refuse a folder or bucket that is missing. One that is down is checked as it is used."""
+        try:
+            if self.storage:
+                self.storage.check()
+        except Refusal as refusal:
+            if refusal.problem.code == "storage_mismatch":
+                raise SetupError(
+                    f"UNBRAID_STORAGE_URL is wrong. {refusal.problem.detail}"
+                ) from None
 
 
 @cache

@@ -62,8 +62,9 @@ function operations.no_room(a)
   end
 end
 
--- What a record holds besides its fields.
+-- What a record holds besides its fields. Files in the storage are left to the sweep.
 local function erase_content(id)
+  if call('HEXISTS', key('columns', id), 'in_storage') == 1 then call('ZADD', key('loose'), now, id) end
   call('UNLINK', key('columns', id), key('result', id), key('subsets', id))
 end
 
