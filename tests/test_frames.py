@@ -89,7 +89,7 @@ def test_candidates_and_several_columns():
     ("arguments", "code", "column"),
     [
         ({"x": "aeg"}, "unknown_column", "aeg"),
-        ({"x": ["age", "Age"]}, "duplicate_column", None),
+        ({"x": ["age", "Age"]}, "duplicate_column", "age"),
         ({"y": "arm"}, "not_numeric", "arm"),
         ({"data": None}, "invalid_option", None),
         ({"data": "children.csv"}, "not_a_table", None),

@@ -16,7 +16,7 @@ from unbraid.options import Options
 from unbraid.requests import MixtureRequest, PredictRequest, RegressionRequest
 from unbraid.tables.options import ROLES
 
-MAX_JSON_PARTS = 100  # Keys, arrays and objects; so also the depth. A valid request has about 30.
+MAX_JSON_PARTS = 180  # Keys, arrays and objects; so also the depth. 50 inline columns take 100.
 
 _CONTAINERS = {"list": "an array", "dict": "an object"}
 _FIELDS = {"regression": RegressionRequest.model_fields, "mixture": MixtureRequest.model_fields}

@@ -17,10 +17,10 @@ from unbraid.subsets.fitset import Fitted
 from unbraid.tables.rows import RowOptions
 from unbraid_service import quick
 from unbraid_service.bodies import Body, content
-from unbraid_service.fits import OfModel, Origin, weigh_fits
+from unbraid_service.fits import OfJob, OfModel, Origin, weigh_fits
 from unbraid_service.helpers import weigh
 from unbraid_service.parsing import parse_prediction
-from unbraid_service.work import inline_table
+from unbraid_service.work import inline_table, own_columns
 
 MAX_PAGE_CELLS = 5_000_000
 MAX_PAGE_TEXT = 32 << 20
@@ -32,6 +32,16 @@ _BLOCK_TEXT = 4 << 20
 def as_csv(origin: Origin, body: Body) -> Iterator[bytes]:
     _, blocks = origin.use(lambda fit: _output(origin, fit, _request(origin, body), 0, END))
     return tables.to_csv(blocks)
+
+
+def subjects_as_csv(origin: OfJob) -> Iterator[bytes]:
+    def write(fit: Fitted) -> Iterator[bytes]:
+        request = origin.account.summary(origin.name).request
+        requests.require_subjects(request)
+        table = own_columns(origin.account, request)
+        return tables.to_csv(requests.subjects(subsets.template(fit), request, table))
+
+    return origin.use(write)
 
 
 def as_page(origin: Origin, body: Body, offset: int, limit: int) -> Iterator[bytes]:
@@ -78,7 +88,7 @@ def _output(
     """How many rows there are in all, and the output for those from `start` to `stop`."""
     request, source, total = _source(origin, request)
     fit = subsets.template(fitted)
-    roles = subsets.completed(fitted, request, source.names).columns(source.names).values()
+    roles = subsets.completed(fitted, request, source.names).used(source.names)
     # The rows of a group inform each other, so with groups a page depends on all the rows.
     first, last = (0, total) if request.group else (min(start, total), min(stop, total))
     name_cells = max(len(name or "") for name in fit.names) // 8

@@ -16,9 +16,9 @@ from unbraid.jobs.models import Models
 from unbraid.jobs.records import AnyRequest, JobRecord
 from unbraid.jobs.rehearsal import rehearsals
 from unbraid.jobs.subsets import Outline
-from unbraid.requests import DataRequest
 from unbraid.subsets import table as subsets
 from unbraid.subsets.fitset import Fitted
+from unbraid.tables.sources import DataRequest
 from unbraid.wire import Dataset, Model
 from unbraid_service.bodies import Body, content
 from unbraid_service.fits import OfJob, Origin, one_of, weigh_fits
@@ -66,7 +66,7 @@ def submit(account: Account, body: Body, key: str | None) -> JobRecord:
         dataset = account.dataset(request.dataset)
         names = request.columns([column.name for column in dataset.columns])
         request = request.model_copy(update=names)
-        table = _own_columns(account, request)
+        table = own_columns(account, request)
     if request.by is not None:
         weigh(LIGHT_BYTES + 1)  # Many subsets may be tried before one passes.
     split = subsets.check(request, table)
@@ -98,11 +98,11 @@ def draw(account: Account, job_id: str, kind: str, subset: str | None) -> bytes:
     columns: list[Any] = []
     extras: dict[str, Any] = {}
     if account.size_of_rows(job):
-        request, table = job.request, _own_columns(account, job.request)
+        request, table = job.request, own_columns(account, job.request)
         if subset is not None:
             split = subsets.SplitTable(request, table)
             request, table = split.request, split.table.take(split.subsets[subset.strip()])
-        columns, extras = requests.drawn_columns(request, table)
+        columns, extras = requests.drawn_columns(fit, request, table)
     if kind == "html":
         return fit.report(*columns, **extras).encode()
     return fit.image(kind, *columns, **extras)
@@ -114,7 +114,7 @@ def inline_table(account: Account, request: DataRequest) -> pa.Table:
     return table
 
 
-def _own_columns(account: Account, request: AnyRequest) -> pa.Table:
+def own_columns(account: Account, request: AnyRequest) -> pa.Table:
     source = open_table(account.store, str(request.dataset))
     weigh(source.size(0, END))
-    return source.read(request.names.values())
+    return source.read(request.used(source.names))

@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast, get_args
 
 from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 
@@ -12,8 +12,10 @@ from unbraid.errors import InputError
 from unbraid.frames import Frame, Origin
 from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 from unbraid.results.result import RowExtras
+from unbraid.results.subjects import per_subject
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -52,11 +54,16 @@ class _Shown(Result):
 
         return str(summarize(self))
 
-    def plot(self, *columns: Column, **extras: Unpack[RowExtras]) -> "Figure":
-        """Draw the fit over its preview of the data, or over `columns`: (x, y), or y alone."""
+    def plot(
+        self, *columns: Column, ax: "Axes | None" = None, **extras: Unpack[RowExtras]
+    ) -> "Figure":
+        """Draw the fit over its preview of the data, or over `columns`: (x, y), or y alone.
+
+        With `ax`, only the main panel is drawn, on those axes.
+        """
         from unbraid.display import figures, rows
 
-        return figures.plot(self, rows.read(self, columns, **extras))
+        return figures.plot(self, rows.read(self, columns, **extras), ax)
 
     def image(self, format: str, *columns: Column, **extras: Unpack[RowExtras]) -> bytes:
         """The plot as the bytes of a "png", "svg" or "pdf" file. Safe in a server's threads."""
@@ -74,6 +81,13 @@ class _Shown(Result):
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
+
+    def predict_subjects(self, *columns: Column, **extras: Unpack[RowExtras]) -> Frame:
+        """The component of each value of `group`, as a data frame like those of `to_frame`."""
+        if (group := extras.get("group")) is None:
+            raise InputError("missing_option", "group is missing.", "Give group=.", field="group")
+        found = per_subject(cast(Any, self).posterior(*columns, **extras), group, self.names)
+        return frames.as_frame(found, self._origin.library)
 
     def __str__(self) -> str:
         return self.summary()

@@ -95,13 +95,9 @@ def as_frame(columns: Mapping[str, Any], library: str) -> Frame:
 
 
 def _as_spelt(wanted: Sequence[str], frame: Frame, role: str) -> list[str]:
-    from unbraid.tables.selection import find_column
+    from unbraid.tables.roles import each, find_columns
 
-    found = [find_column(name, list(column_labels(frame)), role) for name in wanted]
-    if len(set(found)) < len(found):
-        message = f"{role} names a column twice."
-        raise InputError("duplicate_column", message, "Give each once.", field=role)
-    return found
+    return each(find_columns(wanted, list(column_labels(frame)), role))
 
 
 def _columns(frame: Frame, role: str, wanted: list[str]) -> Column:

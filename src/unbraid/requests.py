@@ -3,114 +3,60 @@
 The command line and the workers both come through here; `unbraid.subsets` deals with `by` first.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Annotated, Any, Literal, Self
 
 import pyarrow as pa
-from pydantic import AllowInfNan, BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from unbraid.api import fit_mixture, fit_regression
-from unbraid.arrays import require_same_length
 from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
-from unbraid.fits import Fit, MixtureFit, RegressionFit
+from unbraid.fits import AdditiveFit, ColumnsFit, Fit, RegressionFit
+from unbraid.fitting.columns.table import prepare_table
 from unbraid.fitting.sample import prepare
 from unbraid.options import JobLabels, MixtureOptions, RegressionOptions
 from unbraid.progress import Progress, silent
 from unbraid.results.diagnostics import FitWarning
-from unbraid.tables.cells import Grid, from_values
 from unbraid.tables.columns import about
-from unbraid.tables.options import CATEGORIES, ROLES, ReadOptions
+from unbraid.tables.options import CATEGORIES, ROLES, SEVERAL
+from unbraid.tables.roles import Names, arguments, coded, each, find_columns
 from unbraid.tables.rows import RowOptions, row_output
-from unbraid.tables.selection import as_array, find_column, require_filled
-from unbraid.tables.survey import survey
+from unbraid.tables.selection import find_column, require_filled
+from unbraid.tables.sources import DataRequest, Several
 
 BLOCK_ROWS = 1 << 16
 READING_NOTE = "reading_note"  # The code of a warning about how the file was read.
 
-_NAMED = ("x", "y", "exposure", "trials")  # The roles whose columns a fit remembers.
-
-Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
-Data = str | Values
-
-
-class DataRequest(BaseModel):
-    """Rows, given as the names of a dataset's columns or as inline arrays."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
-
-    dataset: str | None = None
-    """The id of an uploaded dataset. Leave it out to give the columns as arrays."""
-    sample_weight: Data | None = None
-    """How many rows each row counts as."""
-    exposure: Data | None = None
-    """y counts events, and this is the time, area or population in which they were counted."""
-    trials: Data | None = None
-    """y counts successes, and this is out of how many."""
-    group: Data | None = None
-    """Rows with the same value here share a component."""
-    label: Data | None = None
-    """The component of the rows where it is known; blank elsewhere."""
-    by: Data | None = None
-    """One fit for each value here. A row is predicted by the fit of its own value."""
-
-    @property
-    def sources(self) -> dict[str, Data]:
-        return {role: data for role in ROLES if (data := getattr(self, role, None)) is not None}
-
-    @property
-    def names(self) -> dict[str, str]:
-        """The column of each role. `inline_table` names an array after its role."""
-        return {k: data if isinstance(data, str) else k for k, data in self.sources.items()}
-
-    def columns(self, available: Sequence[str]) -> dict[str, str]:
-        """The column of each role, as a table with the `available` names spells it."""
-        return {role: find_column(name, available, role) for role, name in self.names.items()}
-
-    def with_dataset(self, dataset: str) -> Self:
-        """This request, once its `inline_table` is stored as `dataset`."""
-        return self.model_copy(update={"dataset": dataset, **self.names})
-
-    def inline_table(self) -> pa.Table:
-        """The arrays of a request that has no dataset."""
-        columns: dict[str, pa.Array] = {}
-        for role, data in self.sources.items():
-            if isinstance(data, str):
-                message = f"{role} names a column, but there is no dataset."
-                remedy = "Give the id of an uploaded dataset, or give the values as an array."
-                raise InputError("missing_dataset", message, remedy, field="dataset")
-            cells = from_values(data)
-            is_name = role in CATEGORIES and cells.type == pa.string()
-            columns[role] = cells.dictionary_encode() if is_name else cells
-        require_same_length(**columns)
-        return survey(Grid(pa.table(columns), "json"), ReadOptions())
-
-    @model_validator(mode="after")
-    def _check_sources(self) -> Self:
-        for role, data in self.sources.items():
-            if self.dataset is not None and not isinstance(data, str):
-                message = f"{role} is an array, but the request names a dataset."
-                remedy = "Give column names with a dataset, or arrays without one."
-                raise InputError("invalid_option", message, remedy, field=role)
-        return self
+_NAMED = ("y", "exposure", "trials")  # Roles whose names a fit is told once it is made.
+_OF_COVARIATES = ("linear", "shared", "categorical", "weights_on")
 
 
 class _FitData(DataRequest):
-    y: Data
-    """The values to explain: a column's name, or an array with null for missing values."""
+    y: Several
+    """The values to explain: a column's name, or an array with null for missing values. For a
+    mixture, also a list of names, or an object of named arrays."""
 
 
 class RegressionRequest(RegressionOptions, JobLabels, _FitData):
     """Find the curves behind (x, y) rows."""
 
     model: Literal["regression"]
-    x: Data
-    """A column's name, or an array of numbers or of ISO 8601 dates."""
+    x: Several
+    """A column's name, or an array of numbers, ISO 8601 dates or categories. For several
+    covariates, a list of names, or an object of named arrays."""
+
+    @model_validator(mode="after")
+    def _check_y(self) -> Self:
+        if not isinstance(self.names["y"], str):
+            remedy = "Give one y; or leave x out, to find groups in several columns."
+            raise InputError("invalid_option", "Curves have only one y.", remedy, field="y")
+        return self
 
 
 class MixtureRequest(MixtureOptions, JobLabels, _FitData):
-    """Find the groups in one column."""
+    """Find the groups in one column, or in several."""
 
     model: Literal["mixture"]
 
@@ -121,22 +67,20 @@ FitRequest = Annotated[RegressionRequest | MixtureRequest, Field(discriminator="
 class PredictRequest(RowOptions, DataRequest):
     """Apply a fit to rows. With a dataset, x, y, exposure and trials default to the fit's own."""
 
-    x: Data | None = None
-    """Where to evaluate the curves."""
-    y: Data | None = None
+    x: Several | None = None
+    """Where to evaluate the curves. Several covariates must have the names that were fitted."""
+    y: Several | None = None
     """The values to assign to components. Curves can be evaluated without it."""
 
     def completed(self, fit: Fit, available: Sequence[str]) -> Self:
-        """With the fit's own column names in place of those left out."""
-        names = {}
-        if isinstance(fit, RegressionFit) and self.x is None:
-            names["x"] = find_column(fit.x_name, available, "x")
-        if self.y is None:
-            try:
-                names["y"] = find_column(fit.y_name, available, "y")
-            except InputError:
-                if isinstance(fit, MixtureFit):
-                    raise
+        """With the fit's own column names in place of those left out, and in the fit's order."""
+        given, names = self.names, Names()
+        for role, fitted in fitted_names(fit).items():
+            if role in given and len(fitted) == len(each(given[role])) == 1:
+                continue  # One column is taken whatever its name.
+            is_optional = role == "y" and "x" in fitted_names(fit) and role not in given
+            with suppress(*[InputError] * is_optional):
+                names[role] = find_columns(fitted, each(given.get(role, available)), role)
         sizes = {"exposure": fit.exposure_name, "trials": fit.trials_name}
         for role, name in sizes.items():
             if name and getattr(self, role) is None and (self.y is not None or "y" in names):
@@ -145,7 +89,7 @@ class PredictRequest(RowOptions, DataRequest):
                 except InputError as error:
                     error.remedy = f"The fit was made with it as {role}: give {role} with y."
                     raise
-        return self.model_copy(update=names)
+        return self.with_dataset(self.dataset or "").model_copy(update=names)
 
 
 def training_rows(request: RegressionRequest | MixtureRequest, **options: Any) -> PredictRequest:
@@ -155,26 +99,30 @@ def training_rows(request: RegressionRequest | MixtureRequest, **options: Any) -
 
 def check(request: RegressionRequest | MixtureRequest, table: pa.Table) -> None:
     """Raise the `InputError` that `run` would, without fitting."""
-    with _arrays(request, table) as arrays:
-        prepare(with_typed_limits(request, arrays["y"]), **arrays)
+    request = _spelt_as(request, table)
+    with _arguments_to_fit(request, table) as arrays:
+        if isinstance(request, MixtureRequest) and isinstance(arrays["y"], dict):
+            prepare_table(request, arrays.pop("y"), **arrays)
+        else:
+            prepare(with_typed_limits(request, arrays["y"]), **arrays)
 
 
 def run(
     request: RegressionRequest | MixtureRequest, table: pa.Table, progress: Progress = silent
 ) -> Fit:
+    request = _spelt_as(request, table)
+    names = request.names
     options = request.model_dump(exclude={"model", "dataset", *JobLabels.model_fields, *ROLES})
     fit_model = fit_regression if isinstance(request, RegressionRequest) else fit_mixture
-    names = request.columns(table.column_names)
-    with _arrays(request, table) as arrays:
-        arrays |= {"x": {names["x"]: arrays["x"]}} if "x" in arrays else {}
+    with _arguments_to_fit(request, table) as arrays:
         fit: Fit = fit_model(**arrays, **options, progress=progress)
-    fit = fit.model_copy(update={f"{role}_name": names[role] for role in _NAMED if role in names})
-    return with_notes(fit, request, table)
+    own = {f"{role}_name": names[role] for role in _NAMED if isinstance(names.get(role), str)}
+    return with_notes(fit.model_copy(update=own), request, table)
 
 
 def with_notes(fit: Fit, request: DataRequest, table: pa.Table) -> Fit:
     """The fit, with what was guessed or left out in reading its columns among its warnings."""
-    notes = about(table, request.columns(table.column_names).values())["notes"]
+    notes = about(table, request.used(table.column_names))["notes"]
     added = [FitWarning(code=READING_NOTE, message=note) for note in notes]
     kept = [warning for warning in fit.warnings if warning not in added]
     return fit.model_copy(update={"warnings": kept + added})
@@ -195,29 +143,70 @@ def predict(
     """
     request = request.completed(fit, table.column_names)
     own = own or table.to_reader(BLOCK_ROWS)
-    fitted = {name for role, name in request.columns(table.column_names).items() if role in "xy"}
-    with _arrays(request, table) as arrays:
+    names = request.columns(table.column_names)
+    fitted = {name for role in SEVERAL for name in each(names.get(role, []))}
+    with _arguments_for(fit, request, table) as arrays:
         return row_output(fit, own, arrays, request, start, fitted)
 
 
-def drawn_columns(request: DataRequest, table: pa.Table) -> tuple[list[Any], dict[str, Any]]:
+def subjects(fit: Fit, request: DataRequest, table: pa.Table) -> pa.RecordBatchReader:
+    """One row for each value of the request's `group`, once it passes `require_subjects`."""
+    columns, extras = drawn_columns(fit, request, table)
+    return pa.table(fit.predict_subjects(*columns, **extras)).to_reader(BLOCK_ROWS)
+
+
+def require_subjects(request: DataRequest) -> None:
+    if request.group is None:
+        message, remedy = "There are no subjects.", "Fit with group, the column that names them."
+        raise InputError("missing_option", message, remedy, field="group")
+    if request.by is not None:
+        message, remedy = "Subjects are not listed for a fit with by.", "Use its rows."
+        raise InputError("invalid_option", message, remedy, field="by")
+
+
+def drawn_columns(
+    fit: Fit, request: DataRequest, table: pa.Table
+) -> tuple[list[Any], dict[str, Any]]:
     """The positional and keyword arguments that give a fit's `image` or `report` these rows."""
-    with _arrays(request, table) as arrays:
-        return [arrays.pop(role) for role in "xy" if role in arrays], arrays
+    with _arguments_for(fit, request, table) as arrays:
+        return [arrays.pop(role) for role in SEVERAL if role in arrays], arrays
 
 
-@contextmanager
-def _arrays(request: DataRequest, table: pa.Table) -> Iterator[dict[str, Any]]:
-    """The array of each role. An `InputError` about a role leaves with its column's name."""
-    columns = request.columns(table.column_names)
-    try:
-        if isinstance(request, _FitData):  # A prediction may have no y, or no labels.
-            for role in (role for role in columns if role not in CATEGORIES):
-                require_filled(table, columns[role], role)
-        yield {role: as_array(table, name, role) for role, name in columns.items()}
-    except InputError as error:
-        if error.column is None and (role := error.field or "") in columns:
-            error.column = columns[role]
-            if error.column != role and error.message.startswith(f"{role} "):
-                error.message = f"Column {error.column!r}{error.message.removeprefix(role)}"
-        raise
+def fitted_names(fit: Fit) -> dict[str, list[str]]:
+    if isinstance(fit, RegressionFit | AdditiveFit):
+        return {"x": fit.x_names, "y": [fit.y_name]}
+    return {"y": fit.column_names if isinstance(fit, ColumnsFit) else [fit.y_name]}
+
+
+def _spelt_as(
+    request: RegressionRequest | MixtureRequest, table: pa.Table
+) -> RegressionRequest | MixtureRequest:
+    """With every column named as the table spells it, also in the options."""
+    names = request.columns(table.column_names)
+    options = {
+        option: [find_column(name, each(names["x"]), option) for name in own]
+        for option in _OF_COVARIATES
+        if (own := getattr(request, option, None))
+    }
+    if own := coded(table, each(names.get("x", []))):
+        options["categorical"] = [*options.get("categorical", ()), *own]
+    return request.with_dataset(request.dataset or "").model_copy(update=names | options)
+
+
+def _arguments_to_fit(
+    request: RegressionRequest | MixtureRequest, table: pa.Table
+) -> AbstractContextManager[dict[str, Any]]:
+    for role, own in request.names.items():
+        for name in () if role in CATEGORIES else each(own):  # Labels may all be unknown.
+            require_filled(table, name, role)
+    return arguments(table, request.names, getattr(request, "categorical", None) or ())
+
+
+def _arguments_for(
+    fit: Fit, request: DataRequest, table: pa.Table
+) -> AbstractContextManager[dict[str, Any]]:
+    """The request's several columns must be in the fit's order, whose names they take."""
+    names = request.columns(table.column_names)
+    axes = fit.parameters.axes if isinstance(fit, AdditiveFit) else ()
+    pairs = zip(each(names.get("x", [])), axes, strict=False)
+    return arguments(table, names, [name for name, axis in pairs if axis.levels], fitted_names(fit))

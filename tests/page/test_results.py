@@ -95,3 +95,27 @@ def test_a_limit_of_zero_reaches_the_fit_and_comes_back_to_the_form(user):
     user.sees("#fit-list", "limits 0, none")
     user.page.reload()
     expect(user.field("Lower limit")).to_have_value("0")
+
+
+def test_more_columns_are_covariates_or_without_x_more_values(user):
+    page, rows = user.page, range(200)
+    arm = [n // 2 % 2 for n in rows]
+    y = [round(value + 3 * own, 3) for value, own in zip(VALUES, arm, strict=True)]
+    user.open(table(age=[n * 37 % 101 for n in rows], arm=arm, y=y, child=[n % 50 for n in rows]))
+    page.get_by_text("More columns").click()
+    page.get_by_label("arm", exact=True).check()
+    user.field("arm: categories").check()
+    user.fit(2, "2 components of y against age and arm")
+    expect(user.report.locator("body")).to_contain_text("arm = 1")
+    expect(page.locator("#subjects")).to_be_hidden()
+
+    page.reload()
+    user.sees_report("2 components")
+    expect(user.field("arm: categories")).to_be_checked()
+    user.field("Against").select_option("")
+    page.get_by_label("arm", exact=True).uncheck()
+    page.get_by_label("age", exact=True).check()
+    page.get_by_text("More options").click()
+    user.field("Rows that belong together").select_option("child")
+    user.fit(2, "2 groups in 2 columns")
+    assert len(user.download("Download subjects", "data-subjects.csv").splitlines()) == 51

@@ -78,7 +78,7 @@ def _fit_subsets(attempt: Attempt, lease: Lease) -> str:
 def _load(attempt: Attempt) -> tuple[AnyRequest, pa.Table]:
     request = read_job(attempt.fields).request
     return request, persist(
-        lambda: open_table(attempt.store, str(request.dataset)).read(request.names.values())
+        lambda: open_table(attempt.store, str(request.dataset)).read(request.listed)
     )
 
 

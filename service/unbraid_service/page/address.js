@@ -7,13 +7,21 @@ export function read() {
   const text = location.hash.slice(1);
   const { dataset, job, ...form } = ID.test(text)
     ? { job: text }
-    : Object.fromEntries(new URLSearchParams(text));
+    : fields(new URLSearchParams(text));
   const [datasetId, jobId] = [dataset, job].map((id) => id?.match(ID)?.[0]);
   return { dataset: datasetId, job: jobId, form: "y" in form ? form : null };
 }
 
+/** A name that is repeated has a list. */
+function fields(query) {
+  const valueOf = (name) => (query.getAll(name).length > 1 ? query.getAll(name) : query.get(name));
+  return Object.fromEntries([...query.keys()].map((name) => [name, valueOf(name)]));
+}
+
 export function link({ dataset, job, form }) {
-  const entries = Object.entries({ dataset, job, ...form }).filter(([, value]) => value);
+  const entries = Object.entries({ dataset, job, ...form })
+    .flatMap(([name, value]) => [value].flat().map((item) => [name, item]))
+    .filter(([, value]) => value);
   return `${location.pathname}#${new URLSearchParams(entries)}`.replace(/#$/, "");
 }
 

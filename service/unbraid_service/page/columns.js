@@ -26,7 +26,8 @@ export function namesByRole(columns) {
   const names = (test) => columns.filter(test).map(({ name }) => name);
   const numbers = names((column) => isNumber(column) || (column.problem && !isDate(column)));
   const all = columns.map(({ name }) => name);
-  const x = names((column) => numbers.includes(column.name) || isDate(column));
+  const ordered = names((column) => numbers.includes(column.name) || isDate(column));
+  const x = [...new Set([...ordered, ...all])]; // Categories come last.
   return { y: numbers, x, group: all, label: all, sample_weight: numbers, exposure: numbers, trials: numbers };
 }
 

@@ -2,6 +2,7 @@
 
 import * as address from "./address.js";
 import { call, isUnfinished, json } from "./api.js";
+import { byId } from "./dom.js";
 import * as form from "./form.js";
 import { idsFrom, readingOf } from "./readings.js";
 import * as results from "./results.js";
@@ -59,6 +60,7 @@ export async function openReport(job, signal) {
   const html = await (await call(`jobs/${job.id}/report.html`, { signal })).text();
   signal.throwIfAborted();
   desk.reported = job;
+  byId("subjects").hidden = !job.arguments.group;
   const report = await results.showReport(html);
   desk.headline = report.title;
   desk.onReport(report);

@@ -2,13 +2,21 @@
 
 import { namesByRole, suggestPair } from "./columns.js";
 import { byId } from "./dom.js";
+import { LISTS, offerOthers, showOthers } from "./several.js";
 
 const [reading, request] = [byId("read-options"), byId("request")];
 const { x, y } = request.elements;
 let shownPair = {};
+let offered = { x: [], y: [] };
 
-const filled = (form) =>
-  Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
+function filled(form) {
+  const data = new FormData(form);
+  const entries = [...new Set(data.keys())].map((name) => [
+    name,
+    LISTS.includes(name) ? data.getAll(name) : data.get(name),
+  ]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== ""));
+}
 
 export const settings = () => filled(reading);
 export const choices = () => filled(request);
@@ -18,7 +26,8 @@ function fill(form, values) {
   for (const field of form.elements) {
     const value = values[field.name];
     const isOffered = !field.options || [...field.options].some((option) => option.value === value);
-    if (value !== undefined && isOffered) field.value = value;
+    if (field.type === "checkbox") field.checked = [value].flat().includes(field.value);
+    else if (value !== undefined && isOffered) field.value = value;
   }
 }
 
@@ -40,7 +49,8 @@ export function focusSetting(name) {
 
 /** Whatever was `wanted` stays, if the table still allows it; the rest is suggested. */
 export function showChoices(columns, wanted) {
-  const offered = namesByRole(columns);
+  offered = namesByRole(columns);
+  showOthers(offered.x);
   for (const [role, names] of Object.entries(offered)) {
     const select = request.elements[role];
     select.replaceChildren(select.options[0], ...names.map((name) => new Option(name, name)));
@@ -52,8 +62,10 @@ export function showChoices(columns, wanted) {
   }
   fill(request, { ...wanted, ...pair });
   shownPair = {};
-  byId("more").open ||= Object.keys(choices()).some((name) => byId("more").contains(byId(name)));
   keepApart(y);
+  const chosen = Object.keys(choices());
+  byId("more").open ||= chosen.some((name) => byId("more").contains(byId(name)));
+  byId("several").open ||= chosen.some((name) => LISTS.includes(name));
 }
 
 /** x and y are never one column: the one that was not `changed` takes the other's former place. */
@@ -64,14 +76,18 @@ export function keepApart(changed) {
     if (other.selectedIndex < 0) other.value = "";
   }
   shownPair = { x: x.value, y: y.value };
+  offerOthers(x.value, y.value, offered);
+  const chosen = [x.value, y.value, ...(choices().also ?? [])];
   for (const col of byId("preview").querySelectorAll("col")) {
-    col.classList.toggle("chosen", [x.value, y.value].includes(col.title));
+    col.classList.toggle("chosen", chosen.includes(col.title));
   }
 }
 
 /** The body of a job. */
 export function toRequest(dataset) {
-  const { n_components: count, lower, upper, period, ...rest } = choices();
+  const { n_components: count, lower, upper, period, also, ...rest } = choices();
+  const role = rest.x ? "x" : "y";
+  if (also) rest[role] = [rest[role], ...also];
   const number = (text) => (text === undefined ? undefined : Number(text));
   return {
     ...rest,
@@ -86,9 +102,11 @@ export function toRequest(dataset) {
 /** The form as it was when the job was made. */
 export function fromJob(job) {
   const [lower, upper] = job.arguments.limits ?? [];
+  const [[x, ...otherXs], [y, ...otherYs]] = ["x", "y"].map((role) => [job.arguments[role]].flat());
+  const also = [...otherXs, ...otherYs];
   return Object.fromEntries(
-    Object.entries({ ...job.arguments, lower, upper })
-      .filter(([name, value]) => request.elements.namedItem(name) && (value ?? "") !== "")
-      .map(([name, value]) => [name, String(value)]),
+    Object.entries({ ...job.arguments, x, y, also, lower, upper })
+      .filter(([name, value]) => String(value ?? "") && (LISTS.includes(name) || request.elements[name]))
+      .map(([name, value]) => [name, LISTS.includes(name) ? value : String(value)]),
   );
 }

@@ -16,7 +16,7 @@ export function showFits(fits) {
 function item({ job, href, isCurrent, isEarlier }) {
   const { x, y, n_components: count, ...options } = job.arguments;
   const noun = (x ? "curve" : "group") + (count === 1 ? "" : "s");
-  const title = `${count ?? "The"} ${noun} ${x ? `of ${y} against ${x}` : `in ${y}`}`;
+  const title = `${count ?? "The"} ${noun} ${x ? `of ${y} against ${listed(x)}` : `in ${listed(y)}`}`;
   const details = [
     !count && "as many as the data favour",
     ...Object.entries(options).map(([name, value]) => `${OPTIONS[name] ?? name} ${listed(value)}`),

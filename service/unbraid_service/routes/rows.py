@@ -95,14 +95,24 @@ async def get_rows_csv(account: Caller, errand: TheErrand, job_id: str, body: Ow
     return await _csv(errand, OfJob(account, job_id), body)
 
 
+@router.get("/v1/jobs/{job_id}/subjects.csv", tags=["results"], **_CSV)
+async def get_subjects_csv(account: Caller, errand: TheErrand, job_id: str) -> Response:
+    """One row for each value of the fit's `group`, with its component."""
+    write = partial(rows.subjects_as_csv, OfJob(account, job_id))
+    return await errand.reply(write, _csv_headers(f"{job_id}-subjects"))
+
+
 async def _page(errand: Errand, origin: Origin, body: Body, offset: int, limit: int) -> Response:
     write = partial(rows.as_page, origin, body, offset, limit)
     return await errand.reply(write, {"Content-Type": "application/json"})
 
 
 async def _csv(errand: Errand, origin: Origin, body: Body) -> Response:
-    headers = {
+    return await errand.reply(partial(rows.as_csv, origin, body), _csv_headers(origin.name))
+
+
+def _csv_headers(name: str) -> dict[str, str]:
+    return {
         "Content-Type": "text/csv; charset=utf-8",
-        "Content-Disposition": f'attachment; filename="{quote(origin.name)}.csv"',
+        "Content-Disposition": f'attachment; filename="{quote(name)}.csv"',
     }
-    return await errand.reply(partial(rows.as_csv, origin, body), headers)

@@ -63,6 +63,7 @@ def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     is_choice = not forms[0].isupper()
     choices = f" One of: {' '.join(forms)}" + "." * forms[-1].isidentifier() if is_choice else ""
     default = "" if field.default is None else f" Default: {field.default}."
+    text += " Repeatable." * (forms == ["COLUMN"])
     names = [f"--{name.replace('_', '-')}", *["-k"] * (name == "n_components")]
     option = typer.Option(
         *names,
@@ -71,7 +72,7 @@ def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
         show_default=False,
         rich_help_panel=panel,
     )
-    kind = tuple[str, str] if forms == ["LOW HIGH"] else str
+    kind = {"LOW HIGH": tuple[str, str], "COLUMN": list[str]}.get(forms[0], str)
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
@@ -85,6 +86,8 @@ def _forms(annotation: Any) -> Iterator[str]:
         yield from arguments
     elif origin is tuple:
         yield "LOW HIGH"
+    elif origin is list:
+        yield "COLUMN"
     elif origin:
         for argument in arguments[:1] if origin is Annotated else arguments:
             yield from _forms(argument)

@@ -7,7 +7,16 @@ import typer
 
 from unbraid.cli.failures import FAILED, explained
 from unbraid.cli.flags import ApiKey, Json, switch
-from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format
+from unbraid.cli.outputs import (
+    STREAM,
+    Plot,
+    Report,
+    Rows,
+    Save,
+    Subjects,
+    check_targets,
+    image_format,
+)
 from unbraid.cli.remote import LOCAL_SERVER, JobName, Most, Tags, Url, connect, fetch, gather
 from unbraid.cli.terminal import progress_bar, say, show_table
 
@@ -54,11 +63,12 @@ def show(
     plot: Plot = None,
     report: Report = None,
     rows: Rows = None,
+    subjects: Subjects = None,
     url: Url = LOCAL_SERVER,
     api_key: ApiKey = None,
 ) -> None:
     """Show a job and its result, and fetch its files."""
-    targets = {"result": save, "report.html": report, "rows.csv": rows}
+    targets = {"result": save, "report.html": report, "rows.csv": rows, "subjects.csv": subjects}
     if plot:
         targets[f"plot.{image_format(plot)}"] = plot
     check_targets([*targets.values(), STREAM if as_json else None])

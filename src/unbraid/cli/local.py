@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from unbraid.cli.flags import ApiKey, Json, flags_of, given, switch
-from unbraid.cli.outputs import STREAM, Plot, Report, Rows, Save, check_targets, image_format, write
+from unbraid.cli.outputs import (
+    STREAM,
+    Plot,
+    Report,
+    Rows,
+    Save,
+    Subjects,
+    check_targets,
+    image_format,
+    write,
+)
 from unbraid.cli.remote import JobName, Tags
 from unbraid.cli.terminal import progress_bar, say, show_table
 from unbraid.errors import InputError
@@ -22,6 +32,7 @@ if TYPE_CHECKING:
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; - reads standard input."
 _READING = "Reading the file"
+_THE_FILE = "file"  # A request that has a dataset gives its columns by name.
 
 
 def _column(text: str) -> Any:
@@ -41,8 +52,11 @@ By = Annotated[str | None, _column("One fit for each value here.")]
 @flags_of(RegressionOptions, "Fit (what is left out is chosen from the data)")
 def fit(
     file: File,
-    y: Annotated[str, _column("The values to explain.")],
-    x: Annotated[str | None, _column("Numbers or dates. Without it, y alone is split.")] = None,
+    y: Annotated[list[str], _column("The values to explain. Without x, repeatable.")],
+    x: Annotated[
+        list[str] | None,
+        _column("Numbers, dates or categories; repeatable. Without it, y is split."),
+    ] = None,
     sample_weight: Weight = None,
     exposure: Exposure = None,
     trials: Trials = None,
@@ -54,6 +68,7 @@ def fit(
     plot: Plot = None,
     report: Report = None,
     rows: Rows = None,
+    subjects: Subjects = None,
     url: Annotated[
         str | None,
         typer.Option(
@@ -73,7 +88,7 @@ def fit(
 
     For example: unbraid fit data.csv --x age --y height --report report.html
     """
-    targets = (save, plot, report, rows)
+    targets = (save, plot, report, rows, subjects)
     check_targets([*targets, STREAM if as_json else None], inputs=[file])
     picture = image_format(plot) if plot else ""
     if detach and (not url or any(targets)):
@@ -95,6 +110,8 @@ def fit(
     from unbraid.subsets.rows import predict
     from unbraid.subsets.table import run
 
+    if subjects:
+        requests.require_subjects(request)
     if url and detach:
         with _connect(url, api_key, request, table) as client:
             job = client.submit(**remotely)
@@ -119,8 +136,10 @@ def fit(
         write(rows, tables.to_csv(predict(result, requests.training_rows(request), table)))
     if isinstance(result, FitSet):
         return
+    if subjects:
+        write(subjects, tables.to_csv(requests.subjects(result, request, table)))
     if plot or report:
-        drawn, extras = requests.drawn_columns(request, table)
+        drawn, extras = requests.drawn_columns(result, request, table)
     if plot:
         write(plot, [result.image(picture, *drawn, **extras)])
     if report:
@@ -135,8 +154,8 @@ def predict(
         list[str] | None,
         typer.Option(metavar="VALUE", help="In place of FILE: an x, or a mixture's y. Repeatable."),
     ] = None,
-    x: Annotated[str | None, _column("By default, the name that was fitted.")] = None,
-    y: Annotated[str | None, _column("Likewise. Curves can be evaluated without it.")] = None,
+    x: Annotated[list[str] | None, _column("By default, the names that were fitted.")] = None,
+    y: Annotated[list[str] | None, _column("Likewise. Curves can be evaluated without it.")] = None,
     sample_weight: Weight = None,
     exposure: Exposure = None,
     trials: Trials = None,
@@ -167,6 +186,7 @@ def predict(
 
     result = load(saved)
     request = requests.PredictRequest.parse(
+        dataset=_THE_FILE,
         x=x,
         y=y,
         sample_weight=sample_weight,
@@ -184,8 +204,10 @@ def predict(
     else:
         from unbraid.tables.survey import survey_values
 
-        single = subsets.template(result)
-        name = getattr(single, "x_name", single.y_name)
+        name, *others = next(iter(requests.fitted_names(subsets.template(result)).values()))
+        if others:
+            message = "--at gives one column, but this fit has several."
+            raise InputError("invalid_option", message, "Give a FILE of rows.", field="at")
         table = survey_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
     write(rows or STREAM, tables.to_csv(subsets.predict(result, request, table)))
 
@@ -215,11 +237,11 @@ def inspect(file: File, as_json: Json = False, **flags: Any) -> None:
 
 
 def _request(
-    columns: dict[str, str | None], options: dict[str, Any]
+    columns: dict[str, Any], options: dict[str, Any]
 ) -> "RegressionRequest | MixtureRequest":
     from unbraid.requests import MixtureRequest, RegressionRequest
 
-    names = {role: name for role, name in columns.items() if name is not None}
+    names = {role: name for role, name in columns.items() if name} | {"dataset": _THE_FILE}
     if "x" in names:
         return RegressionRequest.parse(model="regression", **names, **options)
     for name in options.keys() - MixtureOptions.model_fields.keys():

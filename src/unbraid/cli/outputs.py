@@ -25,6 +25,7 @@ Save = Annotated[Path | None, _output("Write the fit as JSON, for predict or unb
 Plot = Annotated[Path | None, _output("Write the picture, as .png or .svg.")]
 Report = Annotated[Path | None, _output("Write a self-contained HTML report.")]
 Rows = Annotated[Path | None, _output("Write the rows with their groups as CSV; - prints them.")]
+Subjects = Annotated[Path | None, _output("With --group: write a row for each subject, as CSV.")]
 
 
 def check_targets(targets: Iterable[Path | None], *, inputs: Iterable[Path | None] = ()) -> None:

@@ -24,11 +24,11 @@ from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import FitOptions, JobLabels, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, silent
 from unbraid.subsets.fitset import Fitted, from_json
-from unbraid.tables.options import ROLES, ReadOptions
+from unbraid.tables.options import ROLES, ReadOptions, are_names
 from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status, SubsetPage
 
 Data = Any  # A path, a file's bytes, a data frame, or an uploaded `Dataset`.
-Output = Literal["rows.csv", "report.html", "plot.svg", "plot.png", "result"]
+Output = Literal["rows.csv", "subjects.csv", "report.html", "plot.svg", "plot.png", "result"]
 
 _TIDY_SECONDS = 15  # Enough for a restart, without holding the fit's outcome back for long.
 _LONGEST_WAIT = 25  # Seconds that one request may be held: within what proxies allow.
@@ -228,14 +228,14 @@ def _stage(api: Connection, data: Data | None, given: dict[str, Any]) -> Flow[di
     body |= labels.model_dump(exclude_defaults=True)
     is_file = isinstance(data, str | PathLike | bytes | Dataset)
     for role, column in roles.items():
-        if (is_file and not isinstance(column, str)) or (data is None and isinstance(column, str)):
+        if (is_file and not are_names(column, role)) or (data is None and isinstance(column, str)):
             message = f"{role} must be {'the name of a column' if is_file else 'an array'}."
             remedy = "Give names together with data, or arrays without it."
             raise InputError("invalid_option", message, remedy, field=role)
     if not is_file:
         from unbraid.client.packing import pack_roles
 
-        data, roles = yield partial(pack_roles, roles, data)
+        data, roles = yield partial(pack_roles, roles, data, body.get("categorical", ()))
     dataset = data if isinstance(data, Dataset) else (yield from upload(api, data, **reading))
     model = "regression" if "x" in roles else "mixture"
     return {"model": model, "dataset": dataset.id, **roles, **body}

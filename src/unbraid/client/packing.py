@@ -1,6 +1,6 @@
 """Arrays and data frames as Parquet, read exactly as a local fit would read them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from unbraid import arrays
 from unbraid.arrays import Column
 from unbraid.censoring import censored_cells
 from unbraid.errors import InputError
+from unbraid.frames import Frame, column_labels
 from unbraid.tables.columns import Reading
-from unbraid.tables.options import CATEGORIES
-from unbraid.tables.selection import as_array, find_column
-
-Frame = Any  # A pandas, polars or Arrow table, or a dict of columns.
+from unbraid.tables.options import CATEGORIES, SEVERAL, are_names
+from unbraid.tables.roles import Names, each, find_columns, one_or_several
+from unbraid.tables.selection import as_array, as_covariate, find_column
 
 
 def pack_frame(frame: Frame) -> bytes:
@@ -28,20 +28,42 @@ def pack_frame(frame: Frame) -> bytes:
         raise InputError("not_a_table", message, "Give each column one type.") from None
 
 
-def pack_roles(roles: dict[str, Column], frame: Frame) -> tuple[bytes, dict[str, str]]:
-    """Only the columns that a fit uses, and the name that each role's column is given."""
-    labels = {} if frame is None else _labels(frame)
-    names, columns = {}, {}
-    for role, given in roles.items():
-        if isinstance(given, str):
-            names[role] = find_column(given, list(labels), role)
-            columns[role] = _as_arrow(_column(frame, labels[names[role]], role), role)
-        else:
-            names[role], columns[role] = _own_name(given, role), _as_arrow(given, role)
+def pack_roles(
+    roles: dict[str, Column], frame: Frame, categorical: Collection[str] = ()
+) -> tuple[bytes, Names]:
+    """Only the columns that a fit uses, and the names that each role's columns are given."""
+    names, columns = Names(), dict[str, pa.Array]()
+    for role, given in roles.items():  # x comes first, so covariates keep their names.
+        own = []
+        for name, column in _named(role, given, frame, categorical).items():
+            is_category = role == "x" and (name in categorical or arrays.is_category(column, role))
+            cells = (
+                _as_names(column, role)
+                if is_category or role in CATEGORIES
+                else _as_values(column, role)
+            )
+            while name in columns:
+                name = role if role not in columns else f"{name} ({role})"
+            columns[name] = cells
+            own.append(name)
+        names[role] = one_or_several(own)
     arrays.require_same_length(**columns)
-    if len(set(names.values())) < len(names):
-        names = {role: role for role in names}
-    return _parquet(pa.table(list(columns.values()), list(names.values()))), names
+    return _parquet(pa.table(columns)), names
+
+
+def _named(
+    role: str, given: Column, frame: Frame, categorical: Collection[str]
+) -> dict[str, Column]:
+    if frame is not None and are_names(given, role):
+        labels = column_labels(frame)
+        names = each(find_columns(given, list(labels), role))
+        categories = [
+            find_column(name, names, "categorical") for name in categorical if role == "x"
+        ]
+        return {name: _column(frame, labels[name], role, name in categories) for name in names}
+    if role in SEVERAL:
+        return arrays.named_columns(given, role)
+    return {_own_name(given, role): given}
 
 
 def _writable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -51,20 +73,11 @@ def _writable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells
 
 
-def _labels(frame: Frame) -> dict[str, Any]:
-    if not isinstance(frame, Mapping) and not hasattr(frame, "columns"):
-        message = f"data cannot be a {type(frame).__name__}."
-        raise InputError("not_a_table", message, "Give a path or a data frame.", field="data")
-    labels: Any = (
-        frame.column_names if isinstance(frame, pa.Table) else getattr(frame, "columns", frame)
-    )
-    return {str(label): label for label in labels}
-
-
-def _column(frame: Frame, label: Any, role: str) -> Column:
+def _column(frame: Frame, label: Any, role: str, is_category: bool) -> Column:
     """A table that unbraid read says how its cells are converted."""
-    was_read = isinstance(frame, pa.Table) and Reading.of(frame.field(label)) != Reading()
-    return as_array(frame, label, role) if was_read else frame[label]
+    if not isinstance(frame, pa.Table) or Reading.of(frame.field(label)) == Reading():
+        return frame[label]
+    return as_covariate(frame, label, is_category) if role == "x" else as_array(frame, label, role)
 
 
 def _own_name(column: Column, default: str) -> str:
@@ -72,11 +85,14 @@ def _own_name(column: Column, default: str) -> str:
     return name if isinstance(name, str) and name.strip() else default
 
 
-def _as_arrow(column: Column, role: str) -> pa.Array:
-    if role in CATEGORIES:  # As a dictionary, the names reach the fit exactly as they are.
-        codes, names = arrays.read_categories(column, role)
-        indices = pa.array(codes.astype(np.int32), mask=codes < 0)
-        return pa.DictionaryArray.from_arrays(indices, pa.array(names, pa.string()))
+def _as_names(column: Column, role: str) -> pa.Array:
+    """As a dictionary, the names reach the fit exactly as they are."""
+    codes, names = arrays.read_categories(column, role)
+    indices = pa.array(codes.astype(np.int32), mask=codes < 0)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(names, pa.string()))
+
+
+def _as_values(column: Column, role: str) -> pa.Array:
     values, is_time = arrays.read_column(column, role)
     if censored_cells(column):  # The server reads the signs again.
         return pa.array(

@@ -49,15 +49,32 @@ class _Dots:
             style.add_badge(axes, k, *points[middle])
 
 
-def draw_columns(figure: Figure, fit: ColumnsResult, rows: Rows | None) -> None:
+def draw_main(axes: Axes, fit: ColumnsResult, rows: Rows | None) -> list[Artist]:
+    """Draw the two most important columns, and return the legend's keys."""
+    dots, pair = _dots(fit, rows), list(dict.fromkeys([*ranked(fit), 0, 1]))[:2]
+    style.dress(axes, *(fit.columns[c].name for c in pair))
+    for name, c in zip("xy", pair, strict=True):
+        _scale(axes, name, fit, c, few_ticks=False)
+    x, y = dots.rows.y.T[pair]
+    keys: list[Artist] = [style.component_key(fit, k, MARKERS[k]) for k in range(fit.n_components)]
+    keys += dots.draw(axes, x, y)
+    dots.number(axes, x, y)
+    return keys
+
+
+def _dots(fit: ColumnsResult, rows: Rows | None) -> _Dots:
     rows = rows or preview(fit)
     (labels, is_sure), few = assign(fit, rows), slice(None)
     if len(labels) > MOST_DOTS:
         few = np.random.default_rng(0).choice(len(labels), MOST_DOTS, replace=False)  # type: ignore[assignment]
     counts = None if rows.counts is None else rows.counts[few]
-    dots = _Dots(
+    return _Dots(
         fit.n_components, replace(rows, y=rows.y[few], counts=counts), (labels[few], is_sure[few])
     )
+
+
+def draw_columns(figure: Figure, fit: ColumnsResult, rows: Rows | None) -> None:
+    dots = _dots(fit, rows)
     used = list(fit.parameters.family.places)
     if len(used) > _MOST_PAIRED:
         odd = _draw_projection(figure, fit, dots)

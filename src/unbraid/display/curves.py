@@ -54,9 +54,7 @@ def draw_main(axes: Axes, fit: RegressionResult, rows: Rows | None) -> list[Arti
     if rows is None:
         rows = preview(fit)
         if fit.n_rows > len(rows.y):
-            axes.set_title(
-                f"dots: a sample of {len(rows.y):,} rows", loc="right", color=MUTED, size=8
-            )
+            style.add_remark(axes, f"dots: a sample of {len(rows.y):,} rows")
     style.dress(axes, fit.x_name, quantity(fit))
     _set_x_axis(axes, fit, most_ticks=5 if style.is_narrow(axes) else 10)
     ruler = _y_ruler(fit, rows)

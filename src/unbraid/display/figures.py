@@ -6,15 +6,16 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unbraid.display.columns import draw_columns
-from unbraid.display.curves import draw_curves
-from unbraid.display.groups import draw_groups
+from unbraid.display import columns, curves, effects, groups
+from unbraid.display.covariates import by_size
 from unbraid.display.rows import Rows
-from unbraid.display.style import WIDE, add_title
+from unbraid.display.style import WIDE, add_title, style_legend
 from unbraid.errors import InputError
-from unbraid.results import ColumnsResult, MixtureResult, RegressionResult, Result
+from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 
 DPI = 150
 
@@ -36,8 +37,12 @@ class _Shown(Figure):
             pyplot.close(self)
 
 
-def plot(fit: Result, rows: Rows | None) -> Figure:
+def plot(fit: Result, rows: Rows | None, axes: Axes | None = None) -> Figure:
     """A figure that pyplot knows, so that a notebook or `pyplot.show()` displays it."""
+    if axes is not None:
+        style_legend(axes.legend(handles=_draw_main(axes, fit, rows), frameon=False, fontsize=8))
+        return axes.figure.figure
+
     from matplotlib import pyplot
 
     figure = pyplot.figure(FigureClass=_Shown)
@@ -73,9 +78,22 @@ def _draw(figure: Figure, fit: Result, rows: Rows | None, width: float) -> None:
     figure.set_figwidth(width)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     if isinstance(fit, RegressionResult):
-        draw_curves(figure, fit, rows)
+        curves.draw_curves(figure, fit, rows)
+    elif isinstance(fit, AdditiveResult):
+        effects.draw_effects(figure, fit, rows)
     elif isinstance(fit, ColumnsResult):
-        draw_columns(figure, fit, rows)
+        columns.draw_columns(figure, fit, rows)
     else:
         assert isinstance(fit, MixtureResult)
-        draw_groups(figure, fit, rows)
+        groups.draw_groups(figure, fit, rows)
+
+
+def _draw_main(axes: Axes, fit: Result, rows: Rows | None) -> list[Artist]:
+    if isinstance(fit, RegressionResult):
+        return curves.draw_main(axes, fit, rows)
+    if isinstance(fit, AdditiveResult):
+        return effects.draw_heights([axes], fit, by_size(fit)[:1], rows)
+    if isinstance(fit, ColumnsResult):
+        return columns.draw_main(axes, fit, rows)
+    assert isinstance(fit, MixtureResult)
+    return groups.draw_main(axes, fit, rows)

@@ -82,6 +82,11 @@ def draw_groups(figure: Figure, fit: MixtureResult, rows: Rows | None) -> None:
     style.add_legend(figure, keys)
 
 
+def draw_main(axes: Axes, fit: MixtureResult, rows: Rows | None) -> list[Artist]:
+    """Draw the histogram and the densities, and return the legend's keys."""
+    return _draw_histogram(axes, fit, _Histogram.of(fit, rows), rows)
+
+
 def _draw_histogram(
     axes: Axes, fit: MixtureResult, bars: _Histogram, rows: Rows | None
 ) -> list[Artist]:

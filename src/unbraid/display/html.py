@@ -6,7 +6,7 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unbraid.display.palette import COLOURS
-from unbraid.display.previews import preview
+from unbraid.display.previews import stand_ins
 from unbraid.display.rows import Rows
 from unbraid.display.summary import summarize
 from unbraid.display.wording import counted, noun, number, position
@@ -32,7 +32,7 @@ def report(fit: Result, rows: Rows | None) -> str:
 
     wide, narrow = (image(fit, rows, "svg", width, titled=False) for width in (WIDE, NARROW))
     return _TEMPLATES.get_template("report.html").render(
-        summary=summarize(fit, rows or preview(fit)),
+        summary=summarize(fit, rows or stand_ins(fit)),
         colours=COLOURS,
         wide_picture=b64encode(wide).decode(),
         narrow_picture=b64encode(narrow).decode(),

@@ -8,7 +8,7 @@ import numpy as np
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.display.rows import BLOCK, Rows, as_x
 from unbraid.display.wording import SURE, is_counted
-from unbraid.results import GroupResult, RegressionResult, Result
+from unbraid.results import AdditiveResult, GroupResult, RegressionResult, Result
 from unbraid.results.result import Posterior, RowExtras
 
 
@@ -31,6 +31,8 @@ def posterior(fit: Result, rows: Rows) -> Posterior:
             y, extras["exposure"] = np.round(y.clip(0) * sizes), sizes
     if isinstance(fit, RegressionResult):
         return fit.posterior(as_x(rows.x, fit.x_is_time), y, **extras)
+    if isinstance(fit, AdditiveResult):
+        return fit.posterior(rows.covariates, y, **extras)
     assert isinstance(fit, GroupResult)
     return fit.posterior(y, **extras)
 
@@ -53,7 +55,7 @@ def tally(fit: Result, rows: Rows) -> Tally:
 
 def _blocks(rows: Rows) -> Iterator[Rows]:
     """Pieces that bound the memory, where no further column ties the rows together."""
-    if rows.group is not None or rows.label is not None:
+    if rows.group is not None or rows.label is not None or rows.covariates:
         yield rows
         return
     for start in range(0, len(rows.y), BLOCK):

@@ -9,7 +9,7 @@ from unbraid.arrays import Array, read_column
 from unbraid.display.membership import posterior
 from unbraid.display.rows import Rows
 from unbraid.display.wording import is_counted
-from unbraid.results import ColumnsResult, MixtureResult, RegressionResult, Result
+from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 
 _MOST_COUNTS = 1500  # That are evaluated; larger ones are then spaced out.
 _REACH = 3  # Times the largest count fitted, up to which a group's tail is followed.
@@ -58,6 +58,11 @@ class Lattice:
     def sds(self) -> Array:
         deviations = self.rates[:, None] - self.rates @ self.chances
         return np.asarray(np.sqrt((deviations**2 * self.chances).sum(axis=0)))
+
+
+def stand_ins(fit: Result) -> Rows | None:
+    """A fit with several covariates keeps nothing of its rows."""
+    return None if isinstance(fit, AdditiveResult) else preview(fit)
 
 
 def preview(fit: Result) -> Rows:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unbraid.display.wording import Notation, number, plain
+from unbraid.display.wording import Notation, number, plain, some
 from unbraid.results import ColumnsResult
 
-_IN_TABLE, _IN_SENTENCE, _IN_PROFILE = 3, 6, 3  # Columns that are named.
+_IN_TABLE, _IN_PROFILE = 3, 3  # Columns that are named.
 _NAME = 24
 _MARKED = 0.5  # In the column's standard deviations: a mean that stands out from the others'.
 _TELLING = 0.1  # The least importance worth a mention.
@@ -51,7 +51,7 @@ def column_findings(fit: ColumnsResult) -> Iterator[str]:
         telling = [c for c in ranked(fit) if fit.columns[c].importance >= _TELLING]
         shares = [f"{names[c]} ({fit.columns[c].importance:.0%})" for c in telling]
         yield (
-            f"How well each column alone tells the groups apart: {_some(shares)}."
+            f"How well each column alone tells the groups apart: {some(shares)}."
             if telling
             else "No column alone tells the groups apart; only their combination does."
         )
@@ -61,17 +61,11 @@ def column_findings(fit: ColumnsResult) -> Iterator[str]:
                 word: [names[c] for c in marked if sign * standing[c] > _MARKED]
                 for word, sign in (("high", 1), ("low", -1))
             }
-            traits = [f"{word} in {_some(own)}" for word, own in sides.items() if own]
+            traits = [f"{word} in {some(own)}" for word, own in sides.items() if own]
             yield f"Group {k} is {', and '.join(traits) or 'near the mean in every column'}."
     for role, phrase in _SET_ASIDE.items():
         if own := [n for n, column in zip(names, fit.columns, strict=True) if column.role == role]:
-            yield f"{phrase}: {_some(own)}."
+            yield f"{phrase}: {some(own)}."
     for scale in ("log", "logit"):
         if own := [names[c] for c in ranked(fit) if fit.columns[c].scale == scale]:
-            yield f"Fitted on the {scale} scale: {_some(own)}."
-
-
-def _some(items: list[str]) -> str:
-    if len(items) > _IN_SENTENCE + 1:
-        items = [*items[:_IN_SENTENCE], f"{len(items) - _IN_SENTENCE} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+            yield f"Fitted on the {scale} scale: {some(own)}."

@@ -34,4 +34,4 @@ def recording(fit: Result) -> Iterator[str]:
         worth = counted(fit.n_rows / settings.design_effect, "independent row")
         yield f"Weights and repeats are discounted: the rows are worth {worth}."
     if settings.group_correlation is not None and fit.n_components > 1:
-        yield f"Shares are of subjects, not of rows: each subject is in one {noun(fit)}."
+        yield f"Shares are of subjects, not of rows: each subject has one {noun(fit)}."

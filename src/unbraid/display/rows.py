@@ -6,9 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from unbraid.arrays import Array, Column, read_column, read_numbers, require_same_length, to_dates
+from unbraid.arrays import (
+    Array,
+    Column,
+    named_columns,
+    read_column,
+    read_numbers,
+    require_same_length,
+    to_dates,
+)
 from unbraid.errors import InputError
 from unbraid.results import RegressionResult, Result
+from unbraid.results.curves import CurvesResult
 
 BLOCK = 1 << 18  # Rows that are worked on at once.
 
@@ -20,16 +29,18 @@ class Rows:
     y: Array
     """For each unit of exposure or each trial, where there are `sizes`."""
     x: Array
-    """For a mixture, y again."""
+    """Where there is no one x, y again."""
     counts: Array | None = None
     group: Column | None = None
     label: Column | None = None
     sizes: Array | None = None
     """Exposures or trials. Without them, each row has the fit's typical size."""
+    covariates: dict[str, Column] | None = None
+    """Of a fit that has several, by their names in it."""
     is_preview: bool = False
 
     def block(self, rows: slice) -> Self:
-        """Of rows without groups or labels."""
+        """Of rows without groups, labels or covariates."""
         counts, sizes = (None if own is None else own[rows] for own in (self.counts, self.sizes))
         return replace(self, y=self.y[rows], x=self.x[rows], counts=counts, sizes=sizes)
 
@@ -46,14 +57,17 @@ def read(
     """The rows in `columns`: (x, y) for curves, (y,) for a mixture. None without columns."""
     if not columns:
         return None
-    names = ["x", "y"] if isinstance(fit, RegressionResult) else ["y"]
+    names = ["x", "y"] if isinstance(fit, CurvesResult) else ["y"]
     if len(columns) != len(names) or isinstance(columns[0], str | Path):
         message = f"This fit is drawn over the values of {' and '.join(names)}."
         remedy = "Give those, or no columns at all. A report's file goes in path=."
         raise InputError("wrong_columns", message, remedy)
     x = y = fit.read_y(columns[-1])
-    if isinstance(fit, RegressionResult):
-        x, is_time = read_column(columns[0], "x")
+    covariates = _covariates(fit, columns[0]) if isinstance(fit, CurvesResult) else None
+    if covariates:
+        require_same_length(y=y, x=np.asarray(next(iter(covariates.values()))))
+    if isinstance(fit, RegressionResult) and covariates:
+        (x, is_time), covariates = read_column(covariates[fit.x_name], "x"), None
         fit.in_range(as_x(x[np.isfinite(x)][:1], is_time))  # Refuses x of the wrong type.
     given = {"sample_weight": sample_weight, "exposure": exposure, "trials": trials}
     numbers = {name: read_numbers(own, name) for name, own in given.items() if own is not None}
@@ -67,7 +81,16 @@ def read(
         y = y / sizes
     if counts is not None:
         y, counts = np.where(counts > 0, y.T, np.nan).T, np.nan_to_num(counts)
-    return Rows(opened(fit, y), x, counts, group, label, sizes)
+    return Rows(opened(fit, y), x, counts, group, label, sizes, covariates)
+
+
+def _covariates(fit: CurvesResult, x: Column) -> dict[str, Column]:
+    """As the fit finds them: by name, or else in order."""
+    named, names = named_columns(x, "x"), [axis.name for axis in fit.parameters.axes]
+    if named.keys() >= set(names):
+        return {name: named[name] for name in names}
+    fit.predict(x)  # Refuses columns that are not the fit's.
+    return dict(zip(names, named.values(), strict=True))
 
 
 def opened(fit: Result, y: Array) -> Array:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from unbraid.arrays import Array, Indices, Mask
+from unbraid.arrays import Array, Column, Indices, Mask, read_categories
 from unbraid.display.membership import assign, posterior
 from unbraid.display.palette import COLOURS, INK, MARKERS, MUTED
 from unbraid.display.rows import BLOCK, Rows
@@ -19,6 +20,7 @@ from unbraid.results import RegressionResult
 
 MOST_DOTS = 30_000
 _MOST_VECTOR_DOTS = 500  # Beyond this, a bitmap of the dots keeps an SVG small.
+_MOST_SUBJECTS = 300  # More lines would hide the dots.
 _CELLS = (260, 480)  # The cloud's rows and columns.
 
 
@@ -29,9 +31,10 @@ def draw_rows(axes: Axes, fit: RegressionResult, rows: Rows, ruler: Ruler) -> li
     is_known = np.isfinite(x) & np.isfinite(y)
     is_inside = (left <= x) & (x < right) & (bottom <= y) & (y < top)
     if len(x) <= MOST_DOTS:
-        keys = draw_dots(
-            axes, fit.n_components, x, y, rows.counts, assign(fit, rows), is_known & is_inside
-        )
+        assigned, is_shown = assign(fit, rows), is_known & is_inside
+        keys = draw_dots(axes, fit.n_components, x, y, rows.counts, assigned, is_shown)
+        if rows.group is not None:
+            keys += _join_subjects(axes, x, y, rows.group, np.where(is_shown, assigned[0], -1))
     else:
         keys = _draw_cloud(axes, fit, ruler, _count_cells(axes, x, y, rows, is_known & is_inside))
     is_outside = is_known & ~is_inside
@@ -88,6 +91,25 @@ def draw_dots(
     if (is_stray := is_shown & (labels < 0)).any():
         keys += axes.plot(x[is_stray], y[is_stray], "x", c=INK, ms=4, mew=0.8, label="stray")
     return keys
+
+
+def _join_subjects(axes: Axes, x: Array, y: Array, group: Column, labels: Indices) -> list[Artist]:
+    """A thin line through each subject's rows, or through those of an even sample of subjects."""
+    codes, names = read_categories(group, "group")
+    every = len(names) // _MOST_SUBJECTS + 1
+    rows = np.flatnonzero((codes >= 0) & (codes % every == 0) & (labels >= 0))
+    rows = rows[np.lexsort((x[rows], codes[rows]))]
+    paths = [
+        own for own in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1) if len(own) > 1
+    ]
+    if not paths:
+        return []
+    lines = LineCollection([np.column_stack([x[own], y[own]]) for own in paths], linewidths=0.6)
+    lines.set(color=[COLOURS[labels[own[0]]] for own in paths], alpha=0.35, zorder=0.9)
+    lines.set_rasterized(len(rows) > _MOST_VECTOR_DOTS)
+    axes.add_collection(lines, autolim=False)
+    label = "one subject" if every == 1 else f"one subject in {every}"
+    return [Line2D([], [], color=MUTED, lw=0.6, label=label)]
 
 
 def _count_cells(axes: Axes, x: Array, y: Array, rows: Rows, is_shown: Mask) -> Array:

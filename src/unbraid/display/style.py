@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -38,6 +39,10 @@ def dress(axes: Axes, x_name: str = "", y_name: str = "", title: str = "") -> No
     )
     axes.set_ylabel(plain(y_name, 50), color=INK, size=10, **LITERAL)
     axes.set_title(title, loc="left", color=INK, size=10, y=1)
+
+
+def add_remark(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="right", color=MUTED, size=8)
 
 
 def write_ticks(axis: Axis, values: Array) -> None:
@@ -89,6 +94,10 @@ def add_legend(figure: Figure, keys: Sequence[Artist]) -> None:
     legend = figure.legend(
         handles=by_rows, loc="outside lower left", ncols=columns, frameon=False, fontsize=9
     )
+    style_legend(legend)
+
+
+def style_legend(legend: Legend) -> None:
     for text in legend.get_texts():
         text.set(color=INK, **LITERAL)
 

@@ -7,14 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbraid.display.cautions import cautions, notes
+from unbraid.display.covariates import (
+    coefficient_table,
+    component_table,
+    effect_findings,
+    effect_table,
+)
 from unbraid.display.membership import Tally, tally
-from unbraid.display.previews import Groups, preview
+from unbraid.display.previews import Groups, stand_ins
 from unbraid.display.profiles import column_findings, column_table
 from unbraid.display.recording import recording
 from unbraid.display.rows import Rows
 from unbraid.display.wording import (
     SURE,
     Notation,
+    Table,
     component_name,
     counted,
     is_counted,
@@ -25,20 +32,22 @@ from unbraid.display.wording import (
     plain,
     position,
     quantity,
+    some,
 )
-from unbraid.results import ColumnsResult, MixtureResult, RegressionResult, Result
+from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 
 MOST_LISTED = 6
-_WIDTH = 88
+_WIDTH, _MOST_LINES = 88, 50
 _NEGLIGIBLE = 1e-12  # Of the highest curve: how a log scale holds a curve of zeros.
-
-Table = dict[str, list[str]]  # Cells by heading; a row for each component.
 
 
 @dataclass(frozen=True)
 class Summary:
     headline: str
     table: Table
+    """A row for each component."""
+    more: dict[str, Table]
+    """Further tables, by title."""
     findings: list[str]
     warnings: list[str]
     notes: list[str]
@@ -48,15 +57,11 @@ class Summary:
         return list(zip(*self.table.values(), strict=True))
 
     def __str__(self) -> str:
-        widths = [max(map(len, [heading, *cells])) for heading, cells in self.table.items()]
-        table = [
-            "  " + "   ".join(map(str.ljust, row, widths)).rstrip()
-            for row in (list(self.table), *self.rows)
-        ]
         blocks = [
             [self.headline],
-            table,
+            _lines(self.table),
             [_wrapped("- ", finding) for finding in self.findings],
+            *([f"{title}:", *_lines(table)] for title, table in self.more.items()),
             [_wrapped("Warning: ", warning) for warning in self.warnings],
             [_wrapped("Note: ", note) for note in self.notes],
         ]
@@ -66,24 +71,33 @@ class Summary:
 def summarize(fit: Result, rows: Rows | None = None) -> Summary:
     """With `rows`, the table also counts each component's."""
     is_exact = rows is not None and not rows.is_preview
-    counts = tally(fit, rows or preview(fit))
+    judged = rows or stand_ins(fit)
+    counts, more = judged and tally(fit, judged), {}
     if isinstance(fit, RegressionResult):
         shapes, findings = _curve_table(fit), _curve_findings(fit)
+        more = coefficient_table(fit)
+    elif isinstance(fit, AdditiveResult):
+        shapes, findings = component_table(fit), effect_findings(fit)
+        more = effect_table(fit) | coefficient_table(fit)
     elif isinstance(fit, ColumnsResult):
         shapes, findings = column_table(fit), column_findings(fit)
     else:
         assert isinstance(fit, MixtureResult)
         shapes, findings = _group_table(fit), _group_findings(fit)
-    table = _shares(fit) | (_members(counts, is_exact) if rows else {}) | shapes
-    sureness = _sureness(fit, counts, is_exact)
+    table = _shares(fit) | (_members(counts, is_exact) if rows and counts else {}) | shapes
+    sureness = _sureness(fit, counts, is_exact) if counts else ()
     found = [*sureness, *findings, *_choice(fit), *recording(fit)]
-    return Summary(headline(fit), table, found, cautions(fit), notes(fit))
+    return Summary(headline(fit), table, more, found, cautions(fit), notes(fit))
 
 
 def headline(fit: Result) -> str:
     if isinstance(fit, RegressionResult):
         curves = counted(fit.n_components, "curve")
         found = f"{curves} of {quantity(fit)} against {plain(fit.x_name)}"
+    elif isinstance(fit, AdditiveResult):
+        names = [plain(name, 24) for name in fit.x_names]
+        against = some(names) if len(names) <= 3 else f"{len(names)} covariates"
+        found = f"{counted(fit.n_components, noun(fit))} of {quantity(fit)} against {against}"
     elif isinstance(fit, ColumnsResult):
         found = f"{counted(fit.n_components, 'group')} in {len(fit.columns)} columns"
     else:
@@ -213,6 +227,15 @@ def _choice(fit: Result) -> Iterator[str]:
         yield f"The data favour {counted(counts[0], noun(fit))}; the runner-up is {counts[1]}."
     if fit.method == "minimum_distance":
         yield "This is the minimum-distance estimate; the default method is usually more exact."
+
+
+def _lines(table: Table) -> list[str]:
+    widths = [max(map(len, [heading, *cells])) for heading, cells in table.items()]
+    rows = [tuple(table), *zip(*table.values(), strict=True)]
+    lines = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if (left := len(lines) - 1 - _MOST_LINES) > 1:
+        return [*lines[:-left], f"  and {left:,} more, which the report and the result hold"]
+    return lines
 
 
 def _wrapped(lead: str, text: str) -> str:

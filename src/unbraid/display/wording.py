@@ -15,6 +15,9 @@ from unbraid.results import RegressionResult, Result
 LONGEST_NAME = 60
 SURE = 0.95  # A row's component, or the way through a meeting, is doubtful below this probability.
 
+Table = dict[str, list[str]]  # Cells by heading.
+
+_IN_SENTENCE = 6
 _YEARS = (1500, 2200)
 _CLOCK_DAY = date(1970, 1, 1)  # Where a time without a day falls.
 
@@ -27,7 +30,7 @@ def plain(text: str, longest: int = LONGEST_NAME) -> str:
 
 def noun(fit: Result) -> str:
     """What a reader calls a component of this fit."""
-    return "curve" if isinstance(fit, RegressionResult) else "group"
+    return {"regression": "curve", "additive": "component"}.get(getattr(fit, "model", ""), "group")
 
 
 def is_counted(fit: Result) -> bool:
@@ -53,6 +56,13 @@ def counted(count: float, noun: str) -> str:
 def listed(items: Sequence[str]) -> str:
     """The items may hold an "and" of their own, so a comma parts even two."""
     return ", and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def some(items: list[str]) -> str:
+    """A list that stays short enough for a sentence."""
+    if len(items) > _IN_SENTENCE + 1:
+        items = [*items[:_IN_SENTENCE], f"{len(items) - _IN_SENTENCE} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def percent(share: float) -> str:

@@ -2,6 +2,7 @@
 
 from unbraid.jobs.records import AnyRequest
 from unbraid.options import MAX_COMPONENTS
+from unbraid.tables.roles import each
 
 _FEWEST_ROWS = 2000  # The search takes no less time on fewer.
 _USUAL_SEARCH = 4  # Choosing K costs about as much as a fit with this K.
@@ -16,13 +17,14 @@ def is_small(request: AnyRequest, rows: int) -> bool:
     """A guess. A job that proves it wrong becomes a large one: see `renew` in the script."""
     pairs = (request.n_components or _USUAL_SEARCH) ** 2
     one_fit = max(rows, _FEWEST_ROWS) * pairs * _FACTORS[request.model] * _FACTORS[request.method]
-    return request.by is None and one_fit * (1 + request.bootstrap) <= _SMALL
+    columns = max(len(each(names)) for names in request.names.values())
+    return request.by is None and one_fit * columns**2 * (1 + request.bootstrap) <= _SMALL
 
 
 def result_bytes(request: AnyRequest, subsets: int = 1) -> int:
     """The room to keep for the result. Many subsets will not all have the largest K."""
-    each = _BYTES_PER_POINT * request.grid_size + 20 * request.bootstrap
+    one = _BYTES_PER_POINT * request.grid_size + 20 * request.bootstrap
     components = max(MAX_COMPONENTS, _USUAL_SEARCH * subsets)
     if request.n_components:
         components = request.n_components * subsets
-    return _OTHER_BYTES * subsets + each * components
+    return _OTHER_BYTES * subsets + one * components

@@ -59,7 +59,7 @@ def predict(
     if not isinstance(fit, FitSet):
         return requests.predict(fit, request, table, own, start)
     own, table = own or table.to_reader(BLOCK_ROWS), table.combine_chunks()
-    subsets = split(as_array(table, request.columns(table.column_names)["by"], "by"))
+    subsets = split(as_array(table, str(request.columns(table.column_names)["by"]), "by"))
     request = request.model_copy(update={"by": None})
     no_rows = pa.RecordBatchReader.from_batches(own.schema, [])
     fields = list(requests.predict(template(fit), request, table[:0], no_rows).schema)

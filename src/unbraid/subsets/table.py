@@ -20,7 +20,7 @@ from unbraid.wire import Problem, Subset
 
 class SplitTable:
     def __init__(self, request: RegressionRequest | MixtureRequest, table: pa.Table) -> None:
-        self.by_name = request.columns(table.column_names)["by"]
+        self.by_name = str(request.columns(table.column_names)["by"])
         self.subsets = split_to_fit(as_array(table, self.by_name, "by"))
         self.request = request.model_copy(update={"by": None})
         # How many cells the whole column lacks says nothing of a subset's.

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
-from unbraid.arrays import Array, Mask, read_column, read_numbers, require_finite, to_dates
+from unbraid.arrays import Array, Column, Mask, read_column, read_numbers, require_finite, to_dates
 from unbraid.errors import InputError
 from unbraid.fits import AdditiveFit, ColumnsFit, Fit, MixtureFit, RegressionFit
 from unbraid.options import Options
@@ -19,7 +19,7 @@ from unbraid.tables.columns import Reading
 from unbraid.tables.options import CATEGORIES
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
-Columns = dict[str, NDArray[Any]]
+Columns = dict[str, Any]  # By role: an array, or a dict of them by name.
 
 
 class RowOptions(Options):
@@ -82,15 +82,34 @@ def row_output(
 def _checked(fit: Fit, arrays: Columns) -> Columns:
     """Refuse bad values now, since a later block could no longer do so."""
     arrays = dict(arrays)
+    axes = fit.parameters.axes if isinstance(fit, AdditiveFit) else ()
+    categories = {axis.name for axis in axes if axis.levels}
     for role in arrays.keys() - {*CATEGORIES}:
-        if arrays[role].dtype.kind != "M":
-            numbers, is_time = read_column(arrays[role], role)
-            require_finite(numbers, role)
-            arrays[role] = to_dates(numbers) if is_time else numbers
-    if "y" in arrays:
+        if not isinstance(own := arrays[role], dict):
+            arrays[role] = _values(own, role)
+            continue
+        arrays[role] = {
+            name: column if name in categories else _values(column, role if len(own) == 1 else name)
+            for name, column in own.items()
+        }
+    if "y" in arrays and not isinstance(fit, ColumnsFit):
         counted = arrays.keys() & {"y", "exposure", "trials"}
         fit.parameters.family.checked(**{r: read_numbers(arrays[r], r) for r in counted})
     return arrays
+
+
+def _values(column: NDArray[Any], field: str) -> NDArray[Any]:
+    if column.dtype.kind == "M":
+        return column
+    numbers, is_time = read_column(column, field)
+    require_finite(numbers, field)
+    return to_dates(numbers) if is_time else numbers
+
+
+def _part(columns: Any, rows: slice) -> Any:
+    if isinstance(columns, dict):
+        return {name: column[rows] for name, column in columns.items()}
+    return columns[rows]
 
 
 def _blocks(
@@ -105,7 +124,7 @@ def _blocks(
     whole = fit.posterior(**arrays) if is_joint else None
     for cells in chain([next(iter(own), pa.RecordBatch.from_pylist([], own.schema))], own):
         rows = slice(start, start := start + len(cells))
-        block = {role: values[rows] for role, values in arrays.items()}
+        block = {role: _part(values, rows) for role, values in arrays.items()}
         joint = whole and Posterior(*(part[rows] for part in vars(whole).values()))
         added = added_columns(fit, block, options, joint)
         yield cells, {name: column.to_arrow() for name, column in added.items()}
@@ -120,6 +139,9 @@ def added_columns(
     """What the fit makes of these rows, whose `posterior` may be known already."""
     added = _membership(fit, posterior or fit.posterior(**block)) if "y" in block else {}
     if isinstance(fit, ColumnsFit):
+        if options.quantiles:
+            message = "Groups in several columns have no quantiles."
+            raise InputError("invalid_option", message, "Leave them out.", field="quantiles")
         return added | {"in_range": Added(fit.in_range(block["y"]), added["component"].missing)}
     if not isinstance(fit, MixtureFit):
         return added | _curves(fit, block["x"], options)
@@ -138,9 +160,7 @@ def _membership(fit: Fit, posterior: Posterior) -> dict[str, Added]:
     }
 
 
-def _curves(
-    fit: RegressionFit | AdditiveFit, x: NDArray[Any], options: RowOptions
-) -> dict[str, Added]:
+def _curves(fit: RegressionFit | AdditiveFit, x: Column, options: RowOptions) -> dict[str, Added]:
     heights = fit.predict(x)
     columns = _per_component("curve", heights)
     has_band = fit.method == "likelihood" or fit.settings.bootstrap

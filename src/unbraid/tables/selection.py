@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from unbraid.errors import InputError
 from unbraid.tables.cells import Cells, listed
 from unbraid.tables.columns import Reading, fault, kind_of, to_names, to_values
-from unbraid.tables.numbers import with_signs
+from unbraid.tables.numbers import first_censored, with_signs
 from unbraid.tables.options import CATEGORIES
 
 
@@ -57,6 +57,20 @@ def as_array(table: pa.Table, name: str, role: str) -> NDArray[Any]:
     if (kind := kind_of(field)) == "text":
         return _as_objects(values)
     return np.asarray(values if kind == "date" else values.cast(pa.float64(), safe=False))
+
+
+def as_covariate(table: pa.Table, name: str, is_category: bool) -> NDArray[Any]:
+    """Booleans are categories. So is any column that `is_category`, however it is written."""
+    field = table.field(name)
+    reading = Reading.of(field)
+    is_plain = kind_of(field) == "number" and not (reading.is_code or reading.is_censored)
+    if kind_of(field) == "boolean" or (is_category and not is_plain):
+        return _as_objects(_names(field, table[name]))
+    if reading.is_censored:
+        message = f"Column {name!r} holds {first_censored(table[name])!r}, but only y is censored."
+        remedy = "Give plain numbers, or list the column in categorical."
+        raise InputError("not_numeric", message, remedy, field="x", column=name)
+    return as_array(table, name, "x")
 
 
 def _names(field: pa.Field, cells: Cells) -> Cells:
