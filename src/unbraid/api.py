@@ -18,6 +18,7 @@ from unbraid.fitting.weights import independent
 from unbraid.frames import takes_data
 from unbraid.options import FitOptions, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, part_of, silent, ticker
+from unbraid.ranges import within_range
 from unbraid.reporting.additive import additive_fields
 from unbraid.reporting.columns import column_fields
 from unbraid.reporting.curves import curve_fields
@@ -30,10 +31,11 @@ _COLUMN_TICKS = 40
 
 @takes_data
 @by_subset
+@within_range
 def fit_regression(
     x: Column,
     y: Column,
-    n_components: int | None = None,
+    n_components: int | range | tuple[int, int] | None = None,
     method: Method = "likelihood",
     noise: Noise = "auto",
     sample_weight: Column | None = None,
@@ -82,9 +84,10 @@ def fit_regression(
 
 @takes_data
 @by_subset
+@within_range
 def fit_mixture(
     y: Column,
-    n_components: int | None = None,
+    n_components: int | range | tuple[int, int] | None = None,
     method: Method = "likelihood",
     sample_weight: Column | None = None,
     *,

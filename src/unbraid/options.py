@@ -18,6 +18,7 @@ Noise = Literal["auto", "shared", "separate"]
 Order = Literal["weight", "mean"]
 Switch = bool | Literal["auto"]
 Names = Annotated[list[str], Field(max_length=MAX_COVARIATES)] | None
+Count = Annotated[int, Field(ge=1, le=MAX_COMPONENTS)]
 Positive = Annotated[float, Field(gt=0)]
 
 PAPER_ONLY = ("bandwidth", "x_bandwidth", "x0", "delta", "threshold", "bounds")
@@ -61,8 +62,10 @@ class JobLabels(Options):
 class FitOptions(Options):
     """Options of both models. Whatever is left out is chosen from the data."""
 
-    n_components: Annotated[int, Field(ge=1, le=MAX_COMPONENTS)] | None = None
+    n_components: Count | None = None
     """K, the number of curves or groups."""
+    component_range: tuple[Count, Count] | None = None
+    """The least and the most that K may be, if it is chosen from the data."""
     method: Method = "likelihood"
     """`likelihood` is the more accurate; `minimum_distance` is the paper's estimator."""
     family: Literal["auto", "continuous", "count", "binomial"] = "auto"
@@ -103,6 +106,14 @@ class FitOptions(Options):
                 message = f"{name} belongs to the method 'minimum_distance'."
                 remedy = "Choose that method, or leave the option out."
                 raise InputError("invalid_option", message, remedy, field=name)
+        if (ends := self.component_range) and (ends[0] > ends[1] or self.n_components):
+            message = "component_range takes the place of n_components, with the least first."
+            raise InputError(
+                "invalid_option", message, "Give (least, most).", field="component_range"
+            )
+        if self.limits and None not in self.limits and self.limits[0] >= self.limits[1]:  # type: ignore[operator]
+            message = "The lower limit is not below the upper one."
+            raise InputError("invalid_option", message, "Give (lower, upper).", field="limits")
         if self.bounds and self.bounds[0] >= self.bounds[1]:
             message = "The first bound is not below the second."
             raise InputError("invalid_option", message, "Give (low, high).", field="bounds")

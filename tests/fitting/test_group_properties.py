@@ -32,8 +32,11 @@ def test_fits_follow_units_and_ignore_order_and_how_rows_are_counted(seed, metho
     fit = unbraid.fit_mixture(y.repeat(counts), count, method)
     assert fit == unbraid.fit_mixture(rng.permutation(y.repeat(counts)), count, method)
     assert_same(fit, unbraid.fit_mixture(y, count, method, counts))
+    # The choice of a scale, and of what is a limit, rightly depends on where 0 lies.
+    plain = {"scale": "linear", "limits": (None, None)} if method == "likelihood" else {}
+    fit = unbraid.fit_mixture(y, count, method, counts, **plain)
     for shift, scale in ((1.7e9, 3e7), (1e-97, 1e-100)):
-        moved = unbraid.fit_mixture(shift + scale * y, count, method, counts)
+        moved = unbraid.fit_mixture(shift + scale * y, count, method, counts, **plain)
         assert_same(fit, moved, shift, scale)
 
 

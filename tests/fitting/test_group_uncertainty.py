@@ -40,7 +40,7 @@ def test_intervals_are_the_usual_ones_for_groups_far_apart_and_wider_with_overla
 
 def test_simultaneous_bands_hold_whole_densities():
     model, whole = GROUPS["normal"], []
-    for seed in range(8):
+    for seed in range(20):
         fit = unbraid.fit_mixture(model.sample(800, seed), 2, bootstrap=60)
         assert (fit.simultaneous_densities.upper >= fit.densities.upper).all()
         whole.append(inside(fit.simultaneous_densities, model)[0].all(axis=0))

@@ -27,7 +27,7 @@ class Cells:
         """Fine in peaks, gaps and tails, and with a cell of its own for each pile."""
         values = column.values
         if ties.heap is not None:  # Where only some values are rounded, all are taken to be.
-            steps = np.round((values - ties.heap) / ties.step)
+            steps = np.floor((values - ties.heap) / ties.step + 1 - _NEARLY_HALF)
             values = np.clip(ties.heap + ties.step * steps, column.low, column.high)
             column = Screened(values, column.cumulative)
         tops = np.unique(column.quantile(np.linspace(0, 1, _PROBED)))

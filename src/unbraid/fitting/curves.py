@@ -19,7 +19,7 @@ from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.search import grown_from, moved, search, sketch, widened, with_basis
 from unbraid.fitting.starts.curves import main_start
-from unbraid.fitting.state import Problem, State
+from unbraid.fitting.state import Problem, State, best
 from unbraid.model.data import Data
 from unbraid.model.families import Continuous
 from unbraid.model.model import Model
@@ -86,30 +86,37 @@ def _best_frame(
     if len(frames) == 1:
         return frames[0]
     few = sample.subsample(_FRAME_ROWS)
-    has_piles = (
-        len({frame.reading.points for frame in frames if isinstance(frame.family, Continuous)}) > 1
-    )
+    least = max(len(sample.label_names), 1)
+    counts = [options.n_components] if options.n_components else range(least, least + 2)
+    # Only a full search finds the curve of repeated values that is the rival of a limit.
+    has_limits = any(frame.reading.has_limits for frame in frames)
+    problems = [problem_of(frame, frame.data(few), options, tick) for frame in frames]
 
-    def score(frame: Frame) -> float:
-        data, reading = frame.data(few), frame.reading
-        problem = problem_of(frame, data, options, tick)
-        least = max(len(sample.label_names), 1)
-        counts = [options.n_components] if options.n_components else range(least, least + 2)
-        states = (
-            search(problem, k) if has_piles else sketch(problem, main_start(problem, k))
-            for k in counts
-        )
-        total = max(state.score for state in states) + data.counts @ data.log_jacobian
-        if isinstance(family := frame.family, Continuous) and has_piles:
+    def fitted(problem: Problem, count: int) -> State:
+        return search(problem, count) if has_limits else sketch(problem, main_start(problem, count))
+
+    def score(index: int) -> float:
+        frame, data = frames[index], problems[index].data
+        total = states[index].score + data.counts @ data.log_jacobian
+        if isinstance(family := frame.family, Continuous) and has_limits:
             # A pile has a probability where it is a limit, so it must have one here too.
-            piles = few.select(np.isin(few.y, reading.points))
-            widths = np.maximum(
-                family.step, frame.floor * np.exp(LOG_ROOT_TAU) / family.slope(piles.y)
-            )
-            total += np.sum(np.log(widths) * (1 if piles.counts is None else piles.counts))
-        return float(total * sample.size / few.size + reading.log_prior)
+            piles = few.select(np.isin(few.y, frame.reading.points))
+            widths = frame.floor * np.exp(LOG_ROOT_TAU) / family.slope(piles.y)
+            logs = np.log(np.maximum(family.step, widths))
+            total += np.sum(logs * (1 if piles.counts is None else piles.counts))
+        return float(total * sample.size / few.size + frame.reading.log_prior)
 
-    return max(frames, key=score)
+    states = [best(*(fitted(problem, count) for count in counts)) for problem in problems]
+    # A frame may have lost by its start alone, so each also starts from the leader's division.
+    leader = states[max(range(len(frames)), key=score)]
+    for index, problem in enumerate(problems):
+        if (
+            leader.count > 1
+            and states[index] is not leader
+            and len(problem.data) == len(leader.problem.data)
+        ):
+            states[index] = best(states[index], sketch(problem, leader.posterior.responsibilities))
+    return frames[max(range(len(frames)), key=score)]
 
 
 def _guide(frame: Frame, state: State, size: float) -> Guide:

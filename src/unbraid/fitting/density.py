@@ -83,7 +83,7 @@ def _simpler(fit: ShapeFit, refused: set[bytes]) -> ShapeFit | None:
         return key not in refused and not refused.add(key)  # type: ignore[func-returns-value]
 
     found = cuts(shape, fit.histogram.family, cells.size)
-    partitions = partition(found, len(pieces))
+    partitions = partition(found, shape.masses)
     for least in (_SURE, 0.0):
         groups = partitions[min(sum(cut.clarity > least for cut in found), len(partitions) - 1)][0]
         for group in range(groups.max() + 1):

@@ -38,7 +38,7 @@ class Estimate:
     tuning: dict[str, Any] = field(default_factory=dict)  # The paper's settings, as used.
     order: Order = "weight"  # In which the components are to be reported.
 
-    def heaviest_first(self) -> tuple["Estimate", Indices]:
+    def in_order(self) -> tuple["Estimate", Indices]:
         """In that order, lowest first among equals, and each component's former number.
 
         With the order "mean", by the mean of each component's own rows alone.

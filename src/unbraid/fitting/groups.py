@@ -17,7 +17,7 @@ from unbraid.fitting.recording import Reading, Ties, readings
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.shapes import Histogram, ShapeFit
-from unbraid.fitting.state import Problem, State
+from unbraid.fitting.state import CONCENTRATION, Problem, State
 from unbraid.fitting.valleys import cuts, pair_clarities, partition
 from unbraid.model.data import Data
 from unbraid.model.families import Continuous
@@ -26,6 +26,7 @@ from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
 _HOPE = 10.0  # The evidence that a reading may yet gain on the best once its outline is refined,
 _HOPE_PER_ROW = 0.002  # and what more for each row.
+_SCATTER = 0.05  # The most mass of a piece that may be taken for scatter.
 _MOST_REFINED = 2
 _READING_ROWS = 20_000  # More would rank readings by detail that none of them has exactly.
 _NOTHING = 40.0  # How far past its cell a point mass on the bound of a scale is put, in logs.
@@ -45,6 +46,26 @@ class _Option:
         noises = tuple(fit.shape.select(self.groups == k).normalised() for k in range(len(masses)))
         stray = fit.stray / (fit.stray + masses.sum())
         return Model(fit.histogram.family, masses / masses.sum(), noises, stray)
+
+    def unwrapped(self) -> "_Option":
+        """Without the light, wide pieces by which a group would reach around another one.
+
+        Their rows are scatter, and go to the background.
+        """
+        shape, owners = self.fit.shape, self.fit.piece_rows.argmax(axis=0)
+        y, kept = self.fit.histogram.cells.y, np.ones(len(self.groups), dtype=bool)
+        middles = self.fit.piece_rows @ y / (self.fit.piece_rows.sum(axis=1) + 1e-12)
+        peaks = {k: middles[np.argmax(shape.masses * (self.groups == k))] for k in set(self.groups)}
+        for piece in np.flatnonzero(shape.masses < _SCATTER):
+            group, held = self.groups[piece], y[owners == piece]
+            others = (peak for k, peak in peaks.items() if k != group)
+            is_around = any(np.any((held - peak) * (peaks[group] - peak) < 0) for peak in others)
+            kept[piece] = not is_around or middles[piece] == peaks[group]
+        if kept.all():
+            return self
+        stray = self.fit.stray + shape.masses[~kept].sum()
+        fit = ShapeFit(self.fit.histogram, shape.select(kept), stray).climbed()
+        return replace(self, fit=fit, groups=self.groups[kept])
 
     def refit(self, cells: Data) -> Model:
         histogram = replace(self.fit.histogram, cells=cells)
@@ -78,7 +99,7 @@ def estimate_groups(
         pooled = {k: o.model(o.fit) for k, o in found.ranked if o.fit.histogram.family is family}
         inside = sample.select((column.low <= sample.y) & (sample.y <= column.high))
         return estimate_known(inside, pooled, count, tick)
-    chosen = found.by_count[count or found.best_count]
+    chosen = found.by_count[count or found.best_count].unwrapped()
     fit = chosen.fit.climbed()
     problem = Problem(fit.histogram.cells, fit.histogram.family, fit.shape.floor, tick)
     state = State(problem, chosen.model(fit), noise_occam=fit.occam)
@@ -114,7 +135,8 @@ class _Options:
             if holder and fit.evidence + lead < holder.score - reach:
                 continue
             found = cuts(fit.shape, fit.histogram.family, fit.histogram.cells.size)
-            partitions = partition(found, len(fit.shape.starts))[:MAX_COMPONENTS]
+            partitions = partition(found, fit.shape.masses, CONCENTRATION if self.count else 0)
+            partitions = partitions[:MAX_COMPONENTS]
             for k, (groups, log_prior) in enumerate(partitions, 1):
                 score = fit.evidence + lead + log_prior
                 if k not in self.by_count or score > self.by_count[k].score:

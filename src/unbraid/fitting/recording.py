@@ -20,7 +20,7 @@ _ZERO_LIMIT_ODDS = 10.0  # a pile of zeros being a limit, since zeros are mostly
 _MOST_VALUES, _MOST_DISTINCT = 40_000, 2000  # That suffice to judge rounding.
 _ON_LATTICE, _SLACK = 0.8, 0.02  # The share of gaps that must be this near whole steps.
 _PROBES = np.linspace(0, 1, 401)  # Quantiles that find every value with 0.25% of the rows.
-_FEWEST_HEAPS = 4
+_FEWEST_HEAPS, _FEWEST_FRACTIONS = 4, 40
 _PILE, _PILE_AT_END = 3.5, 1.5  # Times the rows of its neighbours, for a value to be a pile.
 _LARGEST_COUNT = 1000  # Above this median, Poisson's variance is too small to tell.
 _ARCS = 72  # In which the emptiest part of a circle is sought.
@@ -45,13 +45,21 @@ class Ties:
             return cls(piles=tuple(probes))  # Each value is a group.
         near, far = _neighbours(column, probes)
         heaps = probes[rows > 2 * near.max(axis=0) + 3 * np.sqrt(rows)]
+        step, ratio = rounding(column)
+        is_inner = (column.low < heaps) & (heaps < column.high)
+        if not step and is_inner.any() and np.median(rows) > 2 and len(probes) > _FEWEST_FRACTIONS:
+            # Most values are tied, but on no lattice, as fractions are: the commonest lie alone.
+            common = probes[np.argsort(-rows)[:_FEWEST_HEAPS]]
+            before = column.values[np.maximum(column.values.searchsorted(common) - 1, 0)]
+            after = column.values.take(column.values.searchsorted(common, "right"), mode="clip")
+            return cls(2 * float(np.max([common - before, after - common])), heap=float(common[0]))
         if len(heaps) >= _FEWEST_HEAPS:
             return cls(float(np.median(np.diff(heaps))), heap=float(heaps[0]))
         # The counts of a steep but smooth density also rise from the next value but one.
         expected = (near * np.maximum(near / (far + 1), 1)).max(axis=0)
         factor = np.where((probes == column.low) | (probes == column.high), _PILE_AT_END, _PILE)
         piles = tuple(probes[rows > factor * expected + 2 * np.sqrt(rows)])
-        return cls(*rounding(column), piles=piles)
+        return cls(step, ratio, piles=piles)
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class Reading:
     family: Family
     log_prior: float = 0.0
     points: tuple[float, ...] = ()  # The piles that are no limits, and may be point masses.
+    has_limits: bool = False  # Whether it takes a pile for a limit.
 
 
 def rounding(column: Screened) -> tuple[float, float]:
@@ -97,7 +106,9 @@ def readings(sample: Sample, column: Screened, ties: Ties, options: FitOptions) 
             points = tuple(pile for pile in ties.piles if pile not in _past(column, limits))
             is_zero = 0 in ties.piles and 0 not in points
             measured = continuous(column, ties, scale, limits)
-            found.append(Reading(measured, -cost - _ZERO_LIMIT_ODDS * is_zero, points))
+            if not is_zero or sample.x is None:  # Beside curves, zeros are taken to be true.
+                log_prior, has_limits = -cost - _ZERO_LIMIT_ODDS * is_zero, points != ties.piles
+                found.append(Reading(measured, log_prior, points, has_limits))
     if is_whole and ties.step == 1 and column.quantile(0.5) < _LARGEST_COUNT and options.is_plain:
         found.append(Reading(_discrete(sample, column, "count"), points=zeros))
     return found
@@ -110,6 +121,7 @@ def _scales(column: Screened, options: FitOptions) -> list[Scale]:
     if options.scale != "auto" or options.method == "minimum_distance":
         return [Scale("linear" if options.scale == "auto" else options.scale, whole)]
     is_share = column.low >= 0 and whole / 2 < column.high <= whole
+    is_share &= int(np.ptp(column.values.searchsorted([np.nextafter(0, 1), whole]))) > 1
     is_share &= column.spans_decades or whole - column.low > 10 * (whole - column.high)
     return [Scale(), *[Scale("log")] * column.spans_decades, *[Scale("logit", whole)] * is_share]
 

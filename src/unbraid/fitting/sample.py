@@ -145,6 +145,9 @@ def _check_family(sample: Sample, options: FitOptions) -> None:
         most = np.inf if options.scale == "log" else 100
         remedy = "The log scale takes values from 0, and the logit scale from 0 to 1 or to 100."
         arrays.refuse(y, (y < 0) | (y > most), "y", "outside_scale", remedy)
+        if not np.any((y > 0) & (y < (most if np.nanmax(y, initial=0) > 1 or most > 100 else 1))):
+            message = f"Every value of y lies on a bound of the {options.scale} scale."
+            raise InputError("outside_scale", message, "Leave scale out.", field="y")
 
 
 def _check_widths(sample: Sample, options: FitOptions) -> None:

@@ -19,7 +19,7 @@ from unbraid.model.model import Posterior
 from unbraid.model.terms import Spline, Term
 
 _LARGEST_BASIS = 160
-_FULL, _GROWTH = 0.7, 1.6  # A basis grows by this factor once a curve uses this share of it.
+_FULL, _GROWTH = 0.6, 1.6  # A basis grows by this factor once a curve uses this share of it.
 _UNLIKE = 0.04  # The gain per row at which noises differ beyond doubt, before they have a shape.
 _RACE_ROWS = 400  # Per curve.
 _HOPE = 30.0  # The score that a model may yet gain by dropping parts and by swaps.
@@ -75,6 +75,7 @@ def is_doubtful(state: State, spare: int = 0) -> bool:
         or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
         or data.size < spare * _FEW_ROWS * (state.count + spare)
         or purity(state.posterior).min() < least
+        or _is_full(state)
     )
 
 
@@ -117,14 +118,17 @@ def purity(posterior: Posterior) -> Array:
     return np.asarray(1 - doubt / (1 - rows / rows.sum() + 1e-3))
 
 
+def _is_full(state: State) -> bool:
+    """Whether a curve along one x uses most of its basis, as it does to make a jump."""
+    size = state.problem.curve_terms[-1].size
+    return (
+        state.problem.data.is_ordered and state.solutions["curves"].freedom.max() > _FULL * size > 1
+    )
+
+
 def widened(state: State) -> State:
     """`state` on a basis large enough that its smoothness, not its size, limits the curves."""
-    while (
-        state.problem.data.is_ordered
-        and 1 < (size := state.problem.curve_terms[-1].size) < _LARGEST_BASIS
-    ):
-        if state.solutions["curves"].freedom.max() < _FULL * size:
-            break
+    while _is_full(state) and (size := state.problem.curve_terms[-1].size) < _LARGEST_BASIS:
         larger = with_basis(state.problem, min(int(_GROWTH * size), _LARGEST_BASIS))
         if (trial := climb(moved(state, larger), 2)).score <= state.score:
             break

@@ -83,7 +83,7 @@ def cuts(shape: Shape, family: Family, rows: float) -> list[Cut]:
     if len(pieces) == 1:
         return []
     # Detail that recording would hide is no evidence of a valley.
-    atoms = atoms.moved(blur=family.grain(atoms.positions))
+    atoms = family.as_seen(atoms)
     masses = np.bincount(owners, atoms.masses)
     middles = np.bincount(owners, atoms.masses * atoms.positions) / masses
     spikes = _spikes(shape, atoms, middles)
@@ -107,17 +107,30 @@ def cuts(shape: Shape, family: Family, rows: float) -> list[Cut]:
     return sorted(found, key=lambda cut: -cut.clarity)
 
 
-def partition(found: list[Cut], pieces: int) -> list[tuple[Indices, float]]:
-    """For K = 1, 2, …: each piece's group under the clearest cuts, and the log prior of that."""
-    groups: Indices = np.zeros(pieces, dtype=np.intp)
-    log_prior = -sum(max(cut.clarity, 0.0) for cut in found)
-    partitions = [(groups, log_prior)]
-    for cut in found:
-        finer = np.unique_inverse(2 * groups + cut.side).inverse_indices
-        if finer.max() == groups.max() + 1:
-            groups, log_prior = finer, log_prior + cut.clarity
-            partitions.append((groups, log_prior))
-    return partitions
+def partition(
+    found: list[Cut], masses: Array, concentration: float = 0.0
+) -> list[tuple[Indices, float]]:
+    """For K = 1, 2, …: each piece's group under the best cuts, and the log prior of that.
+
+    With a `concentration`, the groups' weights have that Dirichlet prior.
+    """
+    groups: Indices = np.zeros(len(masses), dtype=np.intp)
+    clarity = -sum(max(cut.clarity, 0.0) for cut in found)
+    partitions = [(groups, clarity)]
+    while True:
+        trials = []
+        for cut in found:
+            finer = np.unique_inverse(2 * groups + cut.side).inverse_indices
+            if finer.max() == len(partitions):
+                weights = np.bincount(finer, masses) * (len(partitions) + 1) / masses.sum()
+                trials.append(
+                    (cut.clarity + concentration * np.log(weights).sum(), cut.clarity, finer)
+                )
+        if not trials:
+            return partitions
+        gain, own, groups = max(trials, key=lambda trial: trial[0])
+        partitions.append((groups, float(clarity + gain)))
+        clarity += own
 
 
 def pair_clarities(posterior: Posterior) -> dict[tuple[int, int], float]:
@@ -145,13 +158,15 @@ def _pair_clarity(posterior: Posterior, j: int, k: int) -> float:
     """By a valley between them where both have rows, or by what labels and subjects say."""
     if is_known(posterior, j, k):
         return ceiling(_DEEPEST)
-    data, weights = posterior.data, np.broadcast_to(posterior.weights, posterior.mass.shape)
-    together = np.cumsum(data.counts * weights[j] * weights[k])
+    weights = np.broadcast_to(posterior.weights, posterior.mass.shape)
+    light, heavy = sorted((j, k), key=lambda i: posterior.model.weights[i])
+    together = np.cumsum(posterior.mass[light] * weights[heavy])
     places = together.searchsorted(
         _PLACES[: 1 if posterior.model.curves is None else None] * together[-1]
     )
     lost = 0.0
-    for row in places[np.argsort(-np.abs(posterior.gaps(j, k)[places]))]:
+    widest = places[np.argsort(-np.abs(posterior.gaps(j, k)[places]))]
+    for row in widest[len(places) > 1 :]:  # The very widest may be a curve's loose end.
         parts = posterior.densities_at(row)
         table = np.hstack(parts)
         table[0] += np.repeat(np.log(weights[:, row]), [len(part.sigmas) for part in parts])

@@ -19,6 +19,7 @@ _FEWEST = 20  # Distinct rows: fewer are categories, whose counts are counts.
 _ON_GRID = 0.75  # The share of the rows that have a neighbour on the grid.
 _SURVEY = 20.0  # A mean weight that no table of repeated values has unless it is a survey's.
 _PILE = 20.0  # A row with this many times the usual count is a point mass, or is stuck.
+_NOTABLE = 1.25  # A smaller design effect may be chance.
 _STUCK_SHARE, _STRIPS, _AROUND = 0.01, 512, 5
 
 
@@ -83,6 +84,9 @@ def _design_effect(rows: Sample) -> tuple[float, bool]:
     neighbours: Array = np.r_[0, counts[:-1] * is_next] + np.r_[counts[1:] * is_next, 0]
     if counts @ (neighbours > 0) > _ON_GRID * counts.sum() or rows.sizes is not None:
         return 1.0, True
-    usual = counts * (counts < _PILE * np.median(counts))
+    is_usual = counts < _PILE * np.median(counts)
+    usual, neighbours = counts[is_usual], neighbours[is_usual]
     effect = float(usual @ (usual - neighbours / 2) / usual.sum())
-    return effect if effect > 1.1 else 1.0, False
+    if usual.std() > usual.mean():  # Such uneven ties, as of fractions, are in the values.
+        effect = float(np.quantile(usual, 0.1))
+    return effect if effect > _NOTABLE else 1.0, False

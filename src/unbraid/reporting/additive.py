@@ -16,7 +16,7 @@ from unbraid.reporting.noises import shared_fields
 def additive_fields(
     fitted: Estimate, sample: Sample, frame: Frame, options: RegressionOptions
 ) -> dict[str, Any]:
-    report = Report(*fitted.heaviest_first(), sample, options, frame.axes)
+    report = Report(*fitted.in_order(), sample, options, frame.axes)
     closeness = overlaps(report.posterior, None)
     doubts = [warnings.not_separated(*pair) for pair in report.blurred(closeness)]
     closest = report.separation(closeness)

@@ -171,7 +171,15 @@ class Report:
             "bootstrap": self.options.bootstrap,
         }
         if isinstance(family, Continuous):
-            limits = None if family.limits == (None, None) else family.limits
+            # What stands in for a value on the bound of a scale, such as 0, is no limit.
+            bounds = np.isinf(
+                family.scale.forward(np.array([self.sample.y.min(), self.sample.y.max()]))
+            )
+            ends = tuple(
+                None if on and not self.options.limits else end
+                for on, end in zip(bounds, family.limits, strict=True)
+            )
+            limits = None if ends == (None, None) else ends
             settings |= {"resolution": family.step, "limits": limits}
         if self.sample.group is not None:
             variances = [model.noise(k).sd ** 2 for k in range(model.count)]

@@ -30,7 +30,7 @@ _DAY = 86_400
 def curve_fields(
     fitted: Estimate, sample: Sample, frame: Frame, options: RegressionOptions, progress: Progress
 ) -> dict[str, Any]:
-    report = Report(*fitted.heaviest_first(), sample, options, frame.axes)
+    report = Report(*fitted.in_order(), sample, options, frame.axes)
     model, posterior, state, family = (
         report.model,
         report.posterior,

@@ -15,7 +15,7 @@ from unbraid.fitting.screening import Screened
 from unbraid.model.covariance import Layout, lengths, noise_loadings
 from unbraid.model.families import Continuous
 from unbraid.model.model import Model
-from unbraid.model.shape import Atoms
+from unbraid.model.shape import Atoms, normalise
 from unbraid.options import MixtureOptions
 from unbraid.progress import Progress
 from unbraid.reporting.bootstrap import bootstrap
@@ -31,15 +31,16 @@ _ZERO, _ONE = np.zeros(1), np.ones(1)  # The height and the spread of every grou
 def group_fields(
     fitted: Estimate, sample: Sample, column: Screened, options: MixtureOptions, progress: Progress
 ) -> dict[str, Any]:
-    report = Report(*fitted.heaviest_first(), sample, options)
+    report = Report(*fitted.in_order(), sample, options)
     model, family, root = report.model, report.model.family, report.root
     noises = [model.noise(k) for k in range(model.count)]
     # Densities and means have their errors on the scale of the link.
     grids = np.array(
         [density_grid(_as_recorded(model, noise), options.grid_size) for noise in noises]
     )
+    held = report.posterior.data.y[report.posterior.outlier_score <= 0.5]
     cuts = (
-        _cuts(model, np.unique(grids[:, ::3].clip(*report.posterior.data.y[[0, -1]])))
+        _cuts(model, np.unique(grids[:, ::3].clip(held.min(), held.max())))
         if model.count > 1
         else []
     )
@@ -130,7 +131,16 @@ def density_grid(atoms: Atoms, size: int) -> Array:
 
 
 def _log_joint(model: Model, y: Array) -> Array:
-    logs = [_as_recorded(model, model.noise(k)).log_pdf(y) for k in range(model.count)]
+    family, noises = model.family, map(model.noise, range(model.count))
+    if isinstance(family, Continuous):
+        logs = [noise.log_pdf(y) for noise in noises]
+    else:  # At the typical size, and between whole counts too.
+        sizes = np.full(len(y), family.typical_size)
+        data = family.read(sizes * family.inverse(y), sizes, sizes)
+        kernels = (
+            (n, family.kernel(data, 0.0, n.positions[:, None], n.sigmas[:, None])) for n in noises
+        )
+        logs = [normalise(kernel.log + noise.log_masses[:, None])[1] for noise, kernel in kernels]
     return np.asarray(np.log(model.weights)[:, None] + logs)
 
 

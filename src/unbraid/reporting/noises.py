@@ -77,6 +77,8 @@ def _density_table(
         if report.root is not None:
 
             def root_density(other: Atoms, k: int = k, y: Array = y) -> Array:
+                # Its mean is the curve's affair.
+                other = other.moved(report.model.noise(k).mean - other.mean)
                 atoms = _centred(report, other, heights[k], spreads[k])
                 if report.model.log_spread is not None:  # The scale is then the spread's affair.
                     atoms = atoms.moved(scale=noises[k].sd / atoms.sd)

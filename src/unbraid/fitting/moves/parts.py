@@ -24,6 +24,8 @@ def signals(state: State) -> list[Part]:
     gains = {
         part: tests[part](state) for part in state.problem.possible(state.count) & ~state.parts
     }
+    # Varying weights may gain more once swaps have followed them, so they need only break even.
+    gains = {part: gain - PART_ODDS * (part is not Part.WEIGHTS) for part, gain in gains.items()}
     least = _DETAIL * state.problem.data.size
     return sorted((part for part in gains if gains[part] > least), key=lambda part: -gains[part])
 

@@ -82,6 +82,10 @@ class BaseFamily(ABC):
     ) -> Array:
         """A value from each of these atoms, before any rounding or limit."""
 
+    def as_seen(self, atoms: Atoms) -> Atoms:
+        """With the blur of recording, on a scale that shows its valleys."""
+        return atoms.moved(blur=self.grain(atoms.positions))
+
     def mean(self, heights: Array, spread: Array, noise: Atoms) -> Array:
         """Of y in its own units, for one unit of exposure or one trial."""
         positions = heights[..., None] + spread[..., None] * noise.positions

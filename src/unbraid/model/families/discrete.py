@@ -14,6 +14,7 @@ from unbraid.model.shape import Atoms
 
 _LEAST_SIGMA = 1e-3  # On the scale of the link. Less is no different, and loses precision.
 _LARGEST_LINK = 40.0
+_SMALL = 10.0  # A count whose Poisson noise equals a spread of about a third in its rate.
 _SLIGHT = 1e-3  # A row with less of a component says nothing of its noise.
 
 
@@ -114,6 +115,14 @@ class Count(_Discrete):
         return np.asarray(
             rng.poisson(size * self.inverse(positions) * rng.gamma(shapes, 1 / shapes)), dtype=float
         )
+
+    def as_seen(self, atoms: Atoms) -> Atoms:
+        """On the scale asinh √(count / _SMALL): a root for small counts, whose logs are far from
+        Gaussian, and a log for large ones."""
+        means = self.typical_size * self.inverse(atoms.positions) + 3 / 8  # Anscombe's constant.
+        sds = np.sqrt(means + (self.unit * atoms.sigmas * (means - 3 / 8)) ** 2)
+        slopes = 0.5 / np.sqrt(means * (means + _SMALL))
+        return Atoms(atoms.log_masses, np.arcsinh(np.sqrt(means / _SMALL)), sds * slopes)
 
     def quantile(self, heights: Array, spread: Array, noise: Atoms, probability: float) -> Array:
         """Of the rate at the typical exposure, by bisection."""

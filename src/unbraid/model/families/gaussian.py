@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from unbraid.arrays import Array
 from unbraid.model.shape import LOG_ROOT_TAU
 
+_NARROWEST = 1e-12  # In σ: Φ could not tell the ends of a narrower interval apart.
 _TAIL = 35.0  # In σ: the normal distribution function underflows soon after.
 
 
@@ -48,7 +49,7 @@ class Interval:
         near = np.minimum(high, -low)
         drawn_in = np.maximum(-_TAIL - near, 0)
         self._b = near + drawn_in
-        self._a = np.maximum(self._b - (high - low), -_TAIL - 2)
+        self._a = np.maximum(self._b - np.maximum(high - low, _NARROWEST), -_TAIL - 2)
         self._q = np.maximum(ndtr(self._b) - ndtr(self._a), np.finfo(float).tiny)
         self.log = np.log(self._q) - drawn_in * (_TAIL + drawn_in / 2)
         self._sigmas = sigmas
