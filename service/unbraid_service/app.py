@@ -44,7 +44,9 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Gate, service=service)
-    for module in (health, rows, jobs, datasets, results, models):  # Tried in this order.
+    for router in (health.router, rows.predictions):  # First, since they must be quick.
+        app.include_router(router)
+    for module in (jobs, datasets, results, rows, models):
         app.include_router(module.router)
     app.add_route("/", partial(_page_file, _PAGE / "index.html"), include_in_schema=False)
     for file in _PAGE.iterdir():

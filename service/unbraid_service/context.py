@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 from fastapi import Depends, Header, Path, Query, Request
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from starlette.types import Receive, Scope, Send
 
 from unbraid.jobs.account import Account
 from unbraid.jobs.problems import Refusal
@@ -91,6 +94,22 @@ async def _errand(request: Request, account: Caller) -> AsyncIterator[Errand]:
     with Scratch() as scratch:
         helpers = service.helpers, service.exporters
         yield Errand(request, account, scratch, *helpers, service.settings.stall_seconds)
+
+
+class DirectRoute(APIRoute):
+    """For an endpoint that takes an errand and its path's parameters, and defaults the rest.
+
+    Without a query string it is called directly. FastAPI would take a fifth of a prediction's time.
+    """
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["query_string"] or scope["method"] not in (self.methods or ()):
+            return await super().handle(scope, receive, send)
+        request = Request(scope, receive)
+        async with asynccontextmanager(_errand)(request, await _admission(request)) as errand:
+            response = await self.endpoint(errand, **scope["path_params"])
+            await response(scope, receive, send)
+        return None
 
 
 async def _wait(

@@ -106,6 +106,18 @@ def test_earlier_datasets_still_open_and_a_process_without_the_storage_says_so(a
         assert (job.status == "succeeded", job.error and job.error.code) == (not code, code)
 
 
+def test_a_job_waits_for_a_storage_that_is_out_of_order(account, tmp_path, monkeypatch):
+    mine = account(storage_url=str(tmp_path))
+    dataset = mine.add_dataset(SMALL, None, None).id
+    job_id = enqueue(mine, GROUPS | {"dataset": dataset, "y": "height"}, SMALL)
+    index = tmp_path / dataset / "index"
+    kept = index.rename(tmp_path / "kept")
+    index.symlink_to(index)
+    monkeypatch.setattr(storage, "log", lambda *_, **__: kept.replace(index))
+    run_next_job(mine.store, "a")
+    assert (mine.job(job_id).status, kept.exists()) == ("succeeded", False)
+
+
 def test_each_fault_of_the_storage_is_named(account, s3, tmp_path):
     for url in (str(tmp_path / "not mounted"), s3.url.replace("@data", "@missing")):
         with pytest.raises(SetupError, match="does not exist"):

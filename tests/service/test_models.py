@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from tests.results.test_saved import SAMPLES
 from tests.service.calls import CURVES, UPPER, X, Y, fitted, refusal, upload
 
 import unbraid
@@ -138,6 +139,8 @@ def kinds():
 def test_every_kind_of_fit_passes(kinds):
     for fit in kinds.values():
         assert vetted(json.loads(fit.to_json())) == fit
+    for saved, *_ in map(dict.values, SAMPLES.values()):
+        assert vetted(saved) == unbraid.from_json(json.dumps(saved))
 
 
 @pytest.mark.parametrize(

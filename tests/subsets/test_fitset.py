@@ -58,6 +58,15 @@ def test_columns_of_any_form_are_split_and_numbers_name_subsets(form):
     assert done == sorted(done) and done[-1] >= 0.5
 
 
+def test_columns_may_be_named_and_x_may_be_several():
+    frame = FRAME.assign(shift=np.resize(["day", "night"], len(FRAME)))
+    found = unbraid.fit_regression(["load", "shift"], "heat", 1, data=pa.table(frame), by="machine")
+    own = frame["machine"] == "b"
+    assert (found.by_name, found["b"].x_names) == ("machine", ["load", "shift"])
+    heights = found.predict(frame[["load", "shift"]], by=frame["machine"])
+    np.testing.assert_array_equal(heights[own], found["b"].predict(frame[own]))
+
+
 def test_a_request_that_no_subset_can_meet_is_refused():
     with pytest.raises(unbraid.InputError, match=r"No subset can be fitted\. In '1'"):
         unbraid.fit_mixture([1, 2, 3], by=[1, 2, 3])

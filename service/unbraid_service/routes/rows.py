@@ -10,7 +10,7 @@ from unbraid.tables.rows import Probability, RowOptions
 from unbraid.wire import RowPage
 from unbraid_service import rows
 from unbraid_service.bodies import Body
-from unbraid_service.context import Caller, ModelName, Offset, TheErrand
+from unbraid_service.context import Caller, DirectRoute, ModelName, Offset, TheErrand
 from unbraid_service.declarations import PREDICT_EXAMPLES, file_reply, json_body, problems
 from unbraid_service.errands import Errand
 from unbraid_service.fits import OfJob, OfModel, Origin
@@ -20,8 +20,10 @@ MAX_PAGE_ROWS = 100_000
 _BODY = json_body("PredictRequest", PREDICT_EXAMPLES)
 _PAGE: dict[str, Any] = {"response_model": RowPage}
 _CSV: dict[str, Any] = {"response_class": Response, "responses": file_reply("text/csv")}
+_PROBLEMS = problems(400, 401, 403, 404, 408, 409, 410, 413, 422, 503)
 
-router = APIRouter(responses=problems(400, 401, 403, 404, 408, 409, 410, 413, 422, 503))
+predictions = APIRouter(responses=_PROBLEMS, route_class=DirectRoute)
+router = APIRouter(responses=_PROBLEMS)
 
 
 async def _own_rows(
@@ -39,7 +41,7 @@ OwnRows = Annotated[bytes, Depends(_own_rows)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_ROWS)]
 
 
-@router.post("/v1/models/{name}/predict", tags=["models"], **_PAGE, openapi_extra=_BODY)
+@predictions.post("/v1/models/{name}/predict", tags=["models"], **_PAGE, openapi_extra=_BODY)
 async def predict_with_model(
     errand: TheErrand,
     name: ModelName,
@@ -50,7 +52,7 @@ async def predict_with_model(
     return await _page(errand, OfModel(errand.account, name), await errand.body(), offset, limit)
 
 
-@router.post("/v1/models/{name}/predict.csv", tags=["models"], **_CSV, openapi_extra=_BODY)
+@predictions.post("/v1/models/{name}/predict.csv", tags=["models"], **_CSV, openapi_extra=_BODY)
 async def predict_csv_with_model(
     errand: TheErrand,
     name: ModelName,
@@ -59,7 +61,7 @@ async def predict_csv_with_model(
     return await _csv(errand, OfModel(errand.account, name), await errand.body())
 
 
-@router.post("/v1/jobs/{job_id}/predict", tags=["results"], **_PAGE, openapi_extra=_BODY)
+@predictions.post("/v1/jobs/{job_id}/predict", tags=["results"], **_PAGE, openapi_extra=_BODY)
 async def predict(
     errand: TheErrand, job_id: str, offset: Offset = 0, limit: Limit = MAX_PAGE_ROWS
 ) -> Response:
@@ -67,7 +69,7 @@ async def predict(
     return await _page(errand, OfJob(errand.account, job_id), await errand.body(), offset, limit)
 
 
-@router.post("/v1/jobs/{job_id}/predict.csv", tags=["results"], **_CSV, openapi_extra=_BODY)
+@predictions.post("/v1/jobs/{job_id}/predict.csv", tags=["results"], **_CSV, openapi_extra=_BODY)
 async def predict_csv(
     errand: TheErrand,
     job_id: str,

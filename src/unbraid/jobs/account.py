@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import compress, islice
 from typing import Any, Literal
@@ -46,6 +46,16 @@ class Once:
 
 
 @dataclass(frozen=True)
+class Content:
+    """What a new record holds besides its fields."""
+
+    hashes: Mapping[str, Pieces] = field(default_factory=dict)  # By the kind of their key.
+    fit: str = ""
+    bytes_outside: int = 0  # In the storage.
+    bytes_replaced: int = 0
+
+
+@dataclass(frozen=True)
 class Account:
     """Raises `Refusal` for an id that is not this owner's, and for whatever is past a limit."""
 
@@ -65,18 +75,19 @@ class Account:
         return self.confirmed(kind, flat)["id"].decode() if flat else None
 
     def add_dataset(self, table: pa.Table, name: str | None, once: Once | None) -> Dataset:
-        storage, dataset_id = self.store.storage, f"ds_{secrets.token_hex(12)}"
-        self.require_room(*((0, table.nbytes) if storage else (table.nbytes, 0)))
+        dataset_id = f"ds_{secrets.token_hex(12)}"
+        if storage := self.store.storage:
+            self.require_room(staged=table.nbytes)
+        else:
+            self.require_room(table.nbytes)
         record = {"description": describe(table).model_dump_json(), "name": name}
-        content: Pieces = as_hash(table)
-        outside = 0
+        content = Content({"columns": as_hash(table)})
         if storage:
             hold = partial(self.apply, "hold_files", id=dataset_id, hold_ms=1000 * _STAGED_SECONDS)
             hold(is_first=True)
-            content, outside = [{IN_STORAGE: "1"}], storage.put(dataset_id, content, hold)
-        flat = self.create(
-            "add_dataset", "dataset", dataset_id, record, {"columns": content}, once, other=outside
-        )
+            size = storage.put(dataset_id, as_hash(table), hold)
+            content = Content({"columns": [{IN_STORAGE: "1"}]}, bytes_outside=size)
+        flat = self.create("add_dataset", "dataset", dataset_id, record, content, once)
         return read_dataset(self.confirmed("dataset", flat))
 
     def dataset(self, dataset_id: str) -> Dataset:
@@ -112,14 +123,13 @@ class Account:
             "attempts": 0,
             "time_limit_ms": milliseconds(self.store.settings.job_seconds),
         }
-        content: dict[str, Pieces] = {"columns": as_hash(table)} if request.dataset is None else {}
+        hashes: dict[str, Pieces] = {"columns": as_hash(table)} if request.dataset is None else {}
         if outline:
-            count, content["subsets"] = len(outline.names), [{"outline": outline.model_dump_json()}]
+            count, hashes["subsets"] = len(outline.names), [{"outline": outline.model_dump_json()}]
             record |= {"subsets": count, "fitted": 0, "failed": 0}
             record["reserved"] = cost.result_bytes(request, count)
-        job = read_job(
-            self.confirmed("job", self.create("submit", "job", job_id, record, content, once))
-        )
+        flat = self.create("submit", "job", job_id, record, Content(hashes), once)
+        job = read_job(self.confirmed("job", flat))
         return job if job.id == job_id else self.job(job.id)
 
     def job(self, job_id: str) -> JobRecord:
@@ -168,32 +178,26 @@ class Account:
         kind: Kind,
         record_id: str,
         record: dict[str, Any],
-        content: Mapping[str, Pieces],
+        content: Content,
         once: Once | None = None,
-        result: str = "",
-        freed: int = 0,
-        other: int = 0,
     ) -> Any:
-        """Stage each hash in `content`, and make the record. Pass that through `confirmed`.
-
-        It replaces `freed` bytes of the owner's, and has `other` ones outside Redis.
-        """
+        """Stage the content, and make the record. Pass that through `confirmed`."""
         settings, pipeline = self.store.settings, self.store.redis.pipeline()
         retention_ms = milliseconds(settings.retention_days * 86_400)
         record = {name: value for name, value in record.items() if value is not None}
-        size, pieces = len(result) + other, 0
-        self.store.require_room(record.get("reserved", len(result)))
-        blocks = ((part, fields) for part in content for fields in content[part])
+        size, pieces = len(content.fit) + content.bytes_outside, 0
+        self.store.require_room(record.get("reserved", len(content.fit)))
+        blocks = ((part, fields) for part, each in content.hashes.items() for fields in each)
         with self._removed_on_failure(kind, record_id):
             for part, fields in blocks:
                 pipeline.execute()  # The block before. The last goes together with the record.
                 home, added = key(part, record_id), sum(map(len, fields.values()))
-                self.require_room(added, staged=size - freed)
+                self.require_room(added, staged=size - content.bytes_replaced)
                 pipeline.hset(home, mapping=fields).expire(home, _STAGED_SECONDS)
                 size, pieces = size + added, pieces + len(fields)
             return self.apply(
                 operation,
-                result=result,
+                result=content.fit,
                 after=pipeline,
                 kind=kind,
                 id=record_id,

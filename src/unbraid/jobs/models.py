@@ -4,7 +4,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 
-from unbraid.jobs.account import Account
+from unbraid.jobs.account import Account, Content
 from unbraid.jobs.connection import key
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.records import read_model
@@ -20,18 +20,15 @@ class Models:
 
     def put(self, name: str, fit: Fitted, job_id: str | None = None) -> tuple[Model, bool]:
         """The model, and whether it replaced another."""
-        record, content, document = {"name": name, "job": job_id}, {}, ""
+        version, record, replaced = f"mod_{secrets.token_hex(12)}", {"name": name, "job": job_id}, 0
+        with suppress(Refusal):
+            replaced = self.get(name).bytes
         if isinstance(fit, FitSet):
             record |= {"model": fit[fit.widest.name].model, "by": fit.by_name}
-            content["subsets"] = as_hash(fit)
+            content = Content({"subsets": as_hash(fit)}, bytes_replaced=replaced)
         else:
-            record["model"], document = fit.model, fit.to_json()
-        version, freed = f"mod_{secrets.token_hex(12)}", 0
-        with suppress(Refusal):
-            freed = self.get(name).bytes
-        flat, has_replaced = self.account.create(
-            "put_model", "model", version, record, content, result=document, freed=freed
-        )
+            record["model"], content = fit.model, Content(fit=fit.to_json())
+        flat, has_replaced = self.account.create("put_model", "model", version, record, content)
         return read_model(self.account.confirmed("model", flat)), bool(has_replaced)
 
     def get(self, name: str) -> Model:

@@ -36,10 +36,10 @@ def sliceable(columns: Column, length: int, field: str) -> Any:
     """One column or several, in a form that `take` handles, if they have `length` rows."""
     if isinstance(columns, Mapping):
         return {name: sliceable(column, length, field) for name, column in columns.items()}
-    if not hasattr(columns, "shape"):
+    if not hasattr(columns, "shape") and not hasattr(columns, "take"):
         is_numbers = isinstance(columns, list) and set(map(type, columns)) == {float}
         columns = np.atleast_1d(np.array(columns, dtype=float if is_numbers else object))
-    if (found := (*columns.shape, 1)[0]) != length:
+    if (found := len(columns) if getattr(columns, "ndim", 1) else 1) != length:
         message = f"{field} has {found:,} values but by has {length:,}."
         raise InputError("unequal_lengths", message, "Give one value per row.", field=field)
     return columns
