@@ -12,11 +12,16 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from unbraid.errors import InputError
 from unbraid.jobs.outages import tolerated
 from unbraid.jobs.problems import Refusal
 from unbraid.jobs.store import SWEEP_SECONDS
+from unbraid.record import Record
+from unbraid.subsets.fitset import from_json
+from unbraid.wire import Document
 from unbraid_service import declarations, keys, problems, work
 from unbraid_service.context import Service
 from unbraid_service.gate import Gate
@@ -65,11 +70,12 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
     work.warm_up()
+    _build_schemas(app)
     gc.freeze()  # Collections then skip the libraries, and pause no request.
     with tolerated():
         keys.carry_over(service.store)
     service.endings.start()
-    chores = _prepare(app, service), _sweep(service), _sweep_storage(service)
+    chores = _prepare(service), _sweep(service), _sweep_storage(service)
     tasks = list(map(asyncio.create_task, chores))
     yield
     for task in tasks:
@@ -77,9 +83,19 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _prepare(app: FastAPI, service: Service) -> None:
+def _build_schemas(app: FastAPI) -> None:
+    """Before any thread can: pydantic reads docstrings with `ast.parse`, which threads break."""
+    kinds: list[type[BaseModel]] = [Record, Document]
+    for kind in kinds:
+        kind.model_rebuild()
+        kinds += kind.__subclasses__()
+    with suppress(InputError):
+        from_json("{}")
+    app.openapi()
+
+
+async def _prepare(service: Service) -> None:
     await to_thread.run_sync(remove_orphans)
-    await to_thread.run_sync(app.openapi)
     with Scratch() as scratch:
         await service.helpers.run("", scratch.folder, work.warm_up_helper)
 
