@@ -108,6 +108,13 @@ def test_a_column_that_could_not_be_read_is_not_guessed():
     assert caught.value.code == "ambiguous_column"
 
 
+def test_numbers_among_text_can_be_categories():
+    rows = (f"{('1', '2', '3', '4', '5+')[i % 5]},{i % 5 + AGE[i] / 10}\n" for i in range(100))
+    table = unbraid.read_table(f"rooms,rent\n{''.join(rows)}".encode())
+    fit = unbraid.fit_regression("rooms", "rent", 1, data=table, categorical=["rooms"])
+    assert fit.effects[0].levels == ["1", "2", "3", "4", "5+"]
+
+
 def test_components_can_be_ordered_by_mean():
     y = np.repeat([10, 0, 20], [150, 50, 100]) + np.random.default_rng(1).normal(0, 1, 300)
     label = ["middle"] * 5 + [None] * 295

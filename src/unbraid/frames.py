@@ -110,7 +110,8 @@ def _columns(frame: Frame, role: str, wanted: list[str]) -> Column:
     if role in CATEGORIES:
         return own.popitem()[1]
     for name in own if isinstance(frame, pa.Table) else ():
-        if problem := fault(frame.field(name)):  # Which `read_table` found, and left as text.
+        # `read_table` left it as text, which a fit would read in one of its two ways.
+        if (problem := fault(frame.field(name))) and problem.code == "ambiguous_column":
             raise problem
     return own
 
