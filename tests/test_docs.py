@@ -1,5 +1,6 @@
-"""The examples of the README and of the Python page run as written, and links lead somewhere."""
+"""The manual's examples run as written and give what they say, and its links lead somewhere."""
 
+import ast
 import json
 import re
 import shutil
@@ -7,10 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from benchmarks.server import environment
+from matplotlib import pyplot
 
 ROOT = Path(__file__).parent.parent
+WORKED = "tutorial methods mixtures recorded covariates results python from-r design"
 
 
 def blocks(page, language):
@@ -36,14 +40,51 @@ def test_the_command_line_example(run, tmp_path):
     assert "temperature" in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("page", "printed"), [("README.md", "[0.6"), ("docs/python.md", "2 curves")]
-)
-def test_the_python_examples(run, page, printed):
-    assert run(sys.executable, "-c", blocks(page, "python")[0]).startswith(printed)
+def test_the_python_example(run):
+    assert run(sys.executable, "-c", blocks("README.md", "python")[0]).startswith("[0.6")
+
+
+def agrees(found, stated):
+    """Numbers in the manual are rounded, and need not follow every change to the search."""
+    if isinstance(stated, list | tuple):
+        return len(found) == len(stated) and all(map(agrees, found, stated))
+    if isinstance(stated, bool) or not isinstance(stated, int | float):
+        return found == stated
+    return bool(np.isclose(found, stated, rtol=0.06, atol=0))
+
+
+@pytest.mark.parametrize("page", WORKED.split())
+def test_the_worked_examples(page, run, tmp_path, monkeypatch):
+    """A line with a value as its comment must have that value."""
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    code, names, checked = "".join(blocks(f"docs/{page}.md", "python")), {}, 0
+    for statement in ast.parse(code).body:
+        source = ast.get_source_segment(code, statement)
+        comment = code.splitlines()[statement.end_lineno - 1].partition("  # ")[2]
+        if comment and isinstance(statement, ast.Expr):
+            found, checked = eval(source, names), checked + 1
+            assert agrees(found, ast.literal_eval(comment)), f"{source} is {found}"
+        else:
+            exec(source, names)
+    pyplot.close("all")
+    assert checked
 
 
 def test_links_lead_to_files():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     links = [(p, link) for p in pages for link in re.findall(r"\]\(([^):#]+)[)#]", p.read_text())]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_links_lead_to_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+    links = [
+        (page.parent / (name or page.name), anchor)
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for name, anchor in re.findall(r"\]\(([\w/-]+\.md)?#([^)]+)\)", page.read_text())
+    ]
+    assert links and [link for link in links if link[1] not in anchors(link[0])] == []
