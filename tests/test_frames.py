@@ -131,3 +131,8 @@ def test_by_may_be_a_name():
     fits = unbraid.fit_regression("age", "score", 2, data=pl.DataFrame(COLUMNS), by="arm")
     assert (fits.by_name, list(fits), fits["new"].y_name) == ("arm", ["new", "old"], "score")
     assert isinstance(fits["old"].to_frame("coefficients"), pl.DataFrame)
+
+
+@pytest.mark.parametrize(("allowed", "count"), [((1, 5), 2), (range(3, 6), 3), (range(1, 2), 1)])
+def test_the_number_of_components_may_be_a_range(allowed, count):
+    assert unbraid.fit_mixture("passes", allowed, data=FRAME).n_components == count

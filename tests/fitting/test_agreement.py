@@ -43,14 +43,14 @@ COLUMNS = ("x", "y", "sample_weight", "group", "label", "exposure", "trials")
 @pytest.fixture
 def estimates(monkeypatch):
     """Those that fits are reported from."""
-    seen, ordered = [], Estimate.heaviest_first
+    seen, ordered = [], Estimate.in_order
 
     def watched(estimate):
         found = ordered(estimate)
         seen.append(found[0])
         return found
 
-    monkeypatch.setattr(Estimate, "heaviest_first", watched)
+    monkeypatch.setattr(Estimate, "in_order", watched)
     return seen
 
 

@@ -128,3 +128,9 @@ def test_what_cannot_be_a_count_is_refused(arguments, code, field, row):
     with pytest.raises(InputError) as caught:
         fit_mixture(**{"y": range(20)} | arguments)
     assert (caught.value.code, caught.value.field, caught.value.row) == (code, field, row)
+
+
+def test_the_cut_point_is_where_the_label_changes(rng):
+    mix = fit_mixture(rng.poisson(np.where(IS_HIGH, 20, 3)))
+    [cut] = mix.cut_points
+    assert mix.predict_labels([np.floor(cut.y), np.ceil(cut.y)]).tolist() == [0, 1]

@@ -182,3 +182,8 @@ def test_a_band_between_two_values_of_x_stays_near_them(rng):
     x = np.tile([0.0, 1.0], 150)
     lower, upper = fit_regression(x, 2 * x + two_groups(rng, n=300)[0], 2).band([0.5])
     assert np.all((lower < [1, 7]) & (upper > [1, 7])) and np.all(upper - lower < 2)
+
+
+def test_a_column_of_yes_and_no_is_two_groups():
+    mix = fit_mixture(np.arange(300) < 90)
+    assert np.r_[mix.weights, mix.means] == pytest.approx([0.7, 0.3, 0, 1], abs=0.01)
