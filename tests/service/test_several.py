@@ -81,6 +81,14 @@ def test_mistakes_in_lists_are_named(server, changes, expected, words):
     assert words in response.json()["detail"]
 
 
+def test_a_covariate_that_mixes_numbers_and_text_must_be_called_categorical(server):
+    x = {"kids": np.resize(["1", "2", "3+"], 240).tolist()}
+    job = {"model": "regression", "x": x, "y": FRAME["y"].tolist(), "n_components": 1}
+    assert "categorical" in server.http.post("/v1/jobs", json=job).json()["remedy"]
+    result = server.http.get(fitted(server.http, job | {"categorical": ["kids"]})).json()["result"]
+    assert result["effects"][0]["levels"] == ["1", "2", "3+"]
+
+
 def test_the_client_sends_several_columns_as_they_are(server, local):
     coded = FRAME.astype({"site": "category"})
     with unbraid.Client(server.url) as client:

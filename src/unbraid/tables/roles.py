@@ -65,6 +65,8 @@ def arguments(
     except InputError as error:
         if error.column is None and error.field:
             _name_column(error, error.field, names)
+        if (error.code, error.field) == ("not_numeric", "x") and "categorical" not in error.remedy:
+            error.remedy += " If the column holds categories, list it in categorical."
         raise
 
 
