@@ -241,7 +241,9 @@ def _request(
 ) -> "RegressionRequest | MixtureRequest":
     from unbraid.requests import MixtureRequest, RegressionRequest
 
-    names = {role: name for role, name in columns.items() if name is not None} | {"dataset": _THE_FILE}
+    names = {role: name for role, name in columns.items() if name is not None} | {
+        "dataset": _THE_FILE
+    }
     if "x" in names:
         return RegressionRequest.parse(model="regression", **names, **options)
     for name in options.keys() - MixtureOptions.model_fields.keys():
