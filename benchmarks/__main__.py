@@ -4,7 +4,7 @@ import argparse
 import os
 from importlib import import_module
 
-SECTIONS = ("speed", "scale", "service", "serving", "accuracy", "features")
+SECTIONS = ("speed", "scale", "service", "serving", "accuracy", "features", "columns")
 
 
 def main() -> None:

@@ -107,7 +107,7 @@ def fit_mixture(
     if len(columns) != 1:
         table = prepare_table(chosen, columns, sample_weight, group, label, exposure, trials)
         tick = ticker(_stages(progress, chosen)[0], "fitting", _COLUMN_TICKS)
-        return ColumnsFit(**column_fields(estimate_columns(table, chosen, tick), table))
+        return ColumnsFit(**column_fields(estimate_columns(table, chosen, tick), table, chosen))
     names = _names(y=y, exposure=exposure, trials=trials)
     [y] = columns.values()
     chosen = with_typed_limits(chosen, y)

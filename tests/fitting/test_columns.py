@@ -71,6 +71,28 @@ def test_one_cloud_is_one_group(shape):
     assert fit_mixture(shape.ppf(stats.norm.cdf(normal))).n_components == 1
 
 
+@pytest.mark.parametrize("shape", [(30, 50), (400, 4), (400, 20)])
+def test_an_even_cloud_is_one_group_and_no_background(shape):
+    fit = fit_mixture(np.random.default_rng(0).uniform(-1, 1, shape))
+    assert (fit.n_components, fit.background.rows) == (1, 0)
+
+
+def test_a_flag_does_not_cut_every_group_in_two():
+    y, z = blobs()
+    y = np.c_[y, np.arange(600) % 2]
+    assert agreement(fit_mixture(y), y, z) > 0.97
+
+
+def test_three_far_rows_are_no_group():
+    y = np.vstack([blobs(60)[0], np.random.default_rng(0).normal([9, 9, -4], 0.5, (3, 3))])
+    assert fit_mixture(y).n_components == 3
+
+
+def test_groups_may_be_ordered_by_the_first_column():
+    y = blobs()[0] @ [[-1, 0, 0], [0, 1, 0], [1, 0, 1]]
+    np.testing.assert_allclose(fit_mixture(y, order="mean").means[:, 0], [-6, 0, 5], atol=0.3)
+
+
 def test_thirty_rows_suffice():
     y, z = blobs(30)
     assert agreement(fit_mixture(y), y, z) == 1

@@ -22,6 +22,7 @@ from unbraid.display.wording import plain
 from unbraid.results import ColumnsResult
 
 _MOST_PAIRED, _MOST_PROFILED = 4, 12  # Columns.
+_BLUR = 0.1  # Of the spread between groups, added to theirs lest one sharp column take an axis.
 _WITHIN = 0.05  # The weight of the groups' own spread, which orients an axis that parts none.
 
 
@@ -147,7 +148,7 @@ def _best_axes(fit: ColumnsResult, means: Array) -> Array:
     """(d, 2) Fisher's discriminants, and after those the principal axes."""
     centre, total = fit.parameters.atoms.moments
     between = ((means - centre).T * fit.weights) @ (means - centre)
-    within = total - between
+    within = total - (1 - _BLUR) * between
     principal = within @ within / np.trace(within)
     return np.asarray(eigh(between + _WITHIN * principal, within)[1][:, :-3:-1])
 

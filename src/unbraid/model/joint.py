@@ -35,7 +35,8 @@ class JointModel:
 
     @cached_property
     def weights(self) -> Array:
-        return np.asarray(np.bincount(self.owners, self.atoms.masses), dtype=float)
+        masses = np.bincount(self.owners, self.atoms.masses)
+        return np.asarray(masses / masses.sum())
 
     @property
     def row_cost(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from unbraid.fitting.columns.groups import ColumnsEstimate, blocks
 from unbraid.fitting.columns.table import Table
 from unbraid.fitting.valleys import is_known
 from unbraid.model.joint import JointModel
+from unbraid.options import MixtureOptions
 from unbraid.reporting.common import Z, search_fields
 from unbraid.reporting.groups import density_grid
 from unbraid.results.columns import ColumnReport
@@ -23,17 +25,20 @@ from unbraid.results.density import Background, DensityTable
 from unbraid.results.diagnostics import Separation, Settings
 
 _PREVIEW_CELLS, _PREVIEW_ROWS = 10_000, 1500
+_DIGITS = 9  # Of the preview's cells, which are only drawn.
 _GRID = 101
 _TILT = 1e-3  # In log odds: small enough for EM to answer in proportion.
 _MOST_STEPS, _LEAST_GROWTH = 25, 0.02  # Of the steps in which that answer builds up.
 _TILT_ROWS = 3000  # Enough to show what share of the information an overlap hides.
 
 
-def column_fields(estimate: ColumnsEstimate, table: Table) -> dict[str, Any]:
+def column_fields(
+    estimate: ColumnsEstimate, table: Table, options: MixtureOptions
+) -> dict[str, Any]:
     state, sample = estimate.state, table.sample
     fitted = state.model
     firsts = [fitted.component(k).moments[0][0] for k in range(fitted.count)]
-    order = np.lexsort((firsts, -fitted.weights.round(9)))
+    order = np.lexsort((firsts, -fitted.weights.round(9) * (options.order == "weight")))
     model, pairs = fitted.reordered(order), dict(_separations(state, order))
     doubts = [
         warnings.not_separated(*pair)
@@ -72,7 +77,9 @@ def column_fields(estimate: ColumnsEstimate, table: Table) -> dict[str, Any]:
         "columns": columns,
         "means": means[order],
         "sds": sds[order],
-        "preview": np.where(np.isnan(shown), None, shown).tolist(),  # type: ignore[call-overload]
+        "preview": [
+            [None if isnan(v) else float(f"{v:.{_DIGITS}g}") for v in row] for row in shown.tolist()
+        ],
     }
 
 
@@ -104,7 +111,7 @@ def _profiles(model: JointModel, table: Table) -> tuple[float, Array, Array]:
     origin = np.mean(table.ranges, axis=1)
     strays, totals = 0.0, np.zeros((3, model.count, len(origin)))
     for rows, data in blocks(table, model, np.arange(len(table.y))):
-        posterior, y = model.posterior(data), table.y[rows]
+        posterior, y = model.posterior(data), table.cells(rows)
         strays += float(data.counts @ (posterior.outlier_score > 0.5))
         is_known = np.abs(y - origin) <= np.ptp(table.ranges, axis=1)
         offsets = np.where(is_known, y - origin, 0)
@@ -143,13 +150,17 @@ def _weight_intervals(state: State, table: Table) -> Array:
                 plain[-2] = replace(plain[-2])  # Without the arrays over its rows.
             tilted = tilted.stepped()
             tilted = replace(tilted, model=tilted.model.reweighted(tilted.model.weights * tilt))
-            factor = np.diff(logit([s.model.weights[k] for s in (plain[step], tilted)]))[0] / _TILT
+            factor = (_log_odds(tilted)[k] - _log_odds(plain[step])[k]) / _TILT
             growth, factors[k] = factor / factors[k] - 1, np.fmax(factor, factors[k])
             if step > 1 and not growth > _LEAST_GROWTH:
                 break
     draws = sample.size
     if sample.group is not None:
         draws = len(np.unique(sample.group[sample.group >= 0])) + int(np.sum(sample.group < 0))
-    weights = weights.clip(1e-12, 1 - 1e-12)
+    weights = expit(_log_odds(state))
     errors = np.sqrt(factors / (draws * weights * (1 - weights)))
     return np.asarray(expit(logit(weights)[:, None] + np.outer(Z * errors, [-1, 1])))
+
+
+def _log_odds(state: State) -> Array:
+    return np.asarray(logit(state.model.weights.clip(1e-12, 1 - 1e-12)))

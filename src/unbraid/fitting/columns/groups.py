@@ -13,18 +13,20 @@ from unbraid.fitting.columns.known import heeding
 from unbraid.fitting.columns.links import partitions
 from unbraid.fitting.columns.missing import drawn, filled, pruned
 from unbraid.fitting.columns.reading import Role, readings
+from unbraid.fitting.columns.scales import explored
 from unbraid.fitting.columns.search import Search
 from unbraid.fitting.columns.table import Table
 from unbraid.model.data import Data
 from unbraid.model.families.multivariate import Multivariate
 from unbraid.model.joint import JointModel
-from unbraid.options import MAX_COMPONENTS, MixtureOptions
+from unbraid.options import MixtureOptions
 
 _SEARCH_ROWS, _CHOICE_ROWS = 5000, 40_000
 _CHOICE_ENTRIES = 2e7  # Rows times columns², which bounds the memory.
 _MOST_PARTED = 8  # Densities whose valleys are looked at.
 _MOST_STEPS, _MOST_PASSES = 40, 10  # Of the last EM: on rows that are held, and on all of many.
 _SETTLED = 0.02  # In log likelihood: the step moved the weights by a fifth of their error.
+_SLOWER = 4.0  # Than the weights alone would settle, since the atoms move with them.
 _BLOCK = 1 << 18  # Entries in one block of work on all the rows, which fits the cache.
 
 
@@ -33,7 +35,7 @@ class ColumnsEstimate:
     state: State  # The final model, on the rows that K was chosen on.
     roles: list[Role]
     iterations: int
-    residual: float  # The log likelihood that the last step's change of the weights was worth.
+    residual: float  # The log likelihood that one more step's change of the weights would be worth.
     scores: dict[int, float]  # For each K, less the chosen one's.
     supported: int | None  # With K given, a smaller K that does better.
 
@@ -47,13 +49,10 @@ def estimate_columns(
     def bare(family: Multivariate, most: int) -> Data:
         return replace(table.data(family, *table.draw(most)), label=None, subject=None)
 
-    def explored(family: Multivariate, log_prior: float) -> tuple[float, Search]:
-        search = Search(Problem(filled(bare(family, _SEARCH_ROWS)), family, tick), count)
-        search.explore()
-        data = search.problem.data
-        return search.best.evidence + log_prior + float(data.counts @ data.log_jacobian), search
+    def problem(family: Multivariate) -> Problem:
+        return Problem(filled(bare(family, _SEARCH_ROWS)), family, tick)
 
-    search = max((explored(*each) for each in found.families), key=lambda each: each[0])[1]
+    search = explored(found.families, problem, count)
     search.refine()
     family, best = search.problem.family, search.best
     most = min(_CHOICE_ROWS, int(_CHOICE_ENTRIES / len(family.places) ** 2))
@@ -85,10 +84,7 @@ def blocks(table: Table, model: JointModel, rows: Indices) -> Iterator[tuple[Ind
 
 
 def _options(search: Search, count: int | None) -> dict[int, tuple[float, State]]:
-    """For each K, the density and its partition with the best evidence plus log prior; best first.
-
-    Whoever gives K means groups of some size, so their weights then have a Dirichlet(2) prior.
-    """
+    """For each K, the parted density with the highest evidence plus log prior; best first."""
     best: dict[int, tuple[float, State]] = {}
     ranked = search.ranked
     enough = [state for state in ranked[1:] if state.size >= (count or 1)]
@@ -97,11 +93,9 @@ def _options(search: Search, count: int | None) -> dict[int, tuple[float, State]
         scores = [score for k, (score, _) in best.items() if k == (count or k)]
         if scores and state.evidence < max(scores) - (0 if count else RIVAL):
             break
-        for k, (groups, log_prior) in enumerate(partitions(state)[:MAX_COMPONENTS], 1):
-            parted = state.parted(groups)
-            log_prior += np.log(k * parted.model.weights).sum() if count else 0
+        for k, (groups, log_prior) in enumerate(partitions(state), 1):
             if k not in best or state.evidence + log_prior > best[k][0]:
-                best[k] = state.evidence + log_prior, parted
+                best[k] = state.evidence + log_prior, state.parted(groups)
     return dict(sorted(best.items(), key=lambda entry: -entry[1][0]))
 
 
@@ -109,7 +103,7 @@ def _finished(state: State, table: Table) -> tuple[State, int, float]:
     """EM with the groups fixed, until their weights settle. Also its steps and its residual."""
 
     def on_all_rows(state: State) -> State:
-        rows = np.sort(table.inside)
+        rows = np.flatnonzero(table.is_inside)
         if table.sample.group is not None:
             return state.on(table.data(state.model.family, rows)).stepped().on(state.problem.data)
         totals, stray_rows = np.zeros_like(state.model.atoms.forms), 0.0
@@ -123,12 +117,19 @@ def _finished(state: State, table: Table) -> tuple[State, int, float]:
     ]
     if len(state.problem.data) < len(table.inside):
         stages.append((on_all_rows, _MOST_PASSES, table.sample.size))
-    steps, residual = 0, 0.0
+    steps, residual, rate = 0, 0.0, _rate(state)
     for step, most, size in stages:
         for _ in range(most):
             state.problem.tick()
             before, state, steps = state.model.weights, step(state), steps + 1
             change = (state.model.weights - before) ** 2 / np.maximum(before, 1 / size)
-            if (residual := float(size * change.sum() / 2)) < _SETTLED:
+            if (residual := float(size * change.sum() / 2) * rate**2) < _SETTLED:
                 break
     return state, steps, residual
+
+
+def _rate(state: State) -> float:
+    """The most that a step of EM may be of the last: by the information that overlap hides."""
+    posterior, weights = state.posterior, state.model.weights
+    hidden = ((1 - posterior.probabilities) * posterior.mass).sum(axis=1) / posterior.data.size
+    return float(min(_SLOWER * np.max(hidden / (weights * (1 - weights) + 1e-12)), 1))

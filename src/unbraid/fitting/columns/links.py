@@ -3,9 +3,11 @@
 Two neighbouring atoms are seen along the line that parts them best, where the rule for one column
 applies. Two sets of atoms are also parted if all that joins them is far less dense than both.
 
-    log prior of K groups of M atoms = Σ the clarities of the K − 1 cuts − log C(M − 1, K − 1)
+    log prior of K = Σ clarities − log C(M − 1, K − 1) + log(Γ(2K) / Γ(K) · Π λ_k) + c K
 
-The second term pays for the choice of cuts: a long chain of atoms has a gap somewhere by chance.
+The second term pays for the choice of K − 1 cuts among M sizeable atoms: a long chain has a gap
+somewhere by chance. The third makes the groups' weights Dirichlet(2), which is against tiny groups.
+The last corrects the charge for a cut: c = ½ − log max(M / 8, 1).
 """
 
 from collections.abc import Callable
@@ -20,6 +22,7 @@ from unbraid.fitting.columns.em import State
 from unbraid.fitting.valleys import CHARGE, SPIKE, SPIKE_ROWS, ceiling, valleys
 from unbraid.model.gaussians import Gaussians
 from unbraid.model.shape import normalise
+from unbraid.options import MAX_COMPONENTS
 
 # Gaps between two atoms, in their standard deviations along the line that parts them best:
 _ONE_PEAK = 1.5  # up to here they have no valley;
@@ -27,6 +30,10 @@ _TOUCHING = 4.0  # up to here they are neighbours, as the pieces of an even band
 _NEAR, _NEAREST = 6.0, 3  # and up to here, if one is among so many nearest to the other.
 _RIPPLE = 0.4  # By which the log heights of atoms differ across an even density.
 _OVERLAP = 10.0  # Log odds against a cut, per share of rows in doubt: two σ apart is no rival.
+# Of each cut's charge. One line shows only a part of a valley; and in trials on drawn samples, this
+# much found more overlapping groups and split no more single clouds.
+_REBATE = 0.5
+_FEW_ATOMS = 8  # More are pieces of bands, whose seams EM has moved to where rows chance to be few.
 _BOUNDARY_STEPS = 3
 
 Partition = tuple[Indices, float]  # Each atom's group, and a log prior or a clarity.
@@ -34,7 +41,7 @@ Choice = Callable[[Indices, Mask, Mask], tuple[int, float]]
 
 
 def partitions(state: State) -> list[Partition]:
-    """For K = 1, 2, … M. The best has the log prior 0."""
+    """For K = 1, 2 and so on. The best has the log prior 0."""
     alone = np.arange(state.size)
     if state.size == 1:
         return [(alone, 0.0)]
@@ -46,8 +53,13 @@ def partitions(state: State) -> list[Partition]:
     # If more groups are asked for than valleys part, those that share fewest rows come apart first.
     steps[:unclear] = links.joined(clear[links.first] == clear[links.second], links.most_shared)
     finer, clarities = zip(*steps[::-1], strict=True)
-    log_priors = np.cumsum([0, *clarities]) + gammaln(alone + 1) + gammaln(state.size - alone)
-    groups = [np.unique_inverse(each).inverse_indices for each in (0 * alone, *finer)]
+    groups = [np.unique_inverse(g).inverse_indices for g in (0 * alone, *finer)[:MAX_COMPONENTS]]
+    counts, size = np.arange(1, len(groups) + 1), np.sum(links.rows >= SPIKE_ROWS)
+    log_priors = np.cumsum([0, *clarities])[: len(groups)] + gammaln(
+        np.maximum(size - counts, 0) + 1
+    )
+    log_priors += gammaln(2 * counts) + (_REBATE - np.log(max(size / _FEW_ATOMS, 1))) * counts
+    log_priors += [np.log(np.bincount(each, state.model.atoms.masses)).sum() for each in groups]
     return list(zip(groups, (log_priors - log_priors.max()).tolist(), strict=True))
 
 
@@ -97,19 +109,27 @@ class _Links:
         depths = np.minimum((above * one).max(axis=1), (above * other).max(axis=1))
         sunken = np.minimum(lost - CHARGE, [ceiling(depth) for depth in depths])
         clarities = np.maximum(self.clarities[live], sunken)
+        lighter = np.minimum(one @ self.rows, other @ self.rows)
         if (clarities <= 0).any():
             shared = self.shared[self.first[live], self.second[live]]
             link = np.lexsort((shared, self.levels[live], clarities <= 0))[-1]
+        elif (lighter < SPIKE_ROWS).any():  # So few rows are no group, however far.
+            return int(np.lexsort((clarities, lighter))[0]), -CHARGE
         else:  # Of two valleys alike, the one that parts more rows stays longer.
-            link = np.argmin(clarities * np.sqrt(np.minimum(one @ self.rows, other @ self.rows)))
+            link = np.argmin(clarities * np.sqrt(lighter))
         return int(link), float(clarities[link])
 
     def most_shared(self, live: Indices, one: Mask, other: Mask) -> tuple[int, float]:
-        """Average linkage. As in one column, a cut costs the more, the more its sides overlap."""
+        """Average linkage. As in one column, a cut costs the more, the more its sides overlap.
+
+        It also pays for the shapes of its sides, since any chain of atoms can be cut in two.
+        """
         shared, sizes = np.vecdot(one @ self.shared, other), np.array([one, other]) @ self.rows
         link = int(np.argmax(shared / sizes.prod(axis=0)))
         overlap = shared[link] / sizes[:, link].min()
-        return link, float(min(self.clarities[live[link]], 0) - _OVERLAP * overlap)
+        cost = _OVERLAP * overlap + np.log(one[link].sum() * other[link].sum())
+        cost += max(SPIKE_ROWS - sizes[:, link].min(), 0)
+        return link, float(min(self.clarities[live[link]], 0) - cost)
 
 
 def _boundaries(atoms: Gaussians, first: Indices, second: Indices) -> tuple[Array, Array]:

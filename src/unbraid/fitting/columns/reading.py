@@ -1,7 +1,7 @@
 """Which columns the atoms span, and on which scales."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal
 
@@ -12,7 +12,7 @@ from unbraid.arrays import Array
 from unbraid.errors import InputError
 from unbraid.fitting.columns.table import Table, screened
 from unbraid.fitting.groups import estimate_groups, outlines
-from unbraid.fitting.recording import SCALE_ODDS, Ties, continuous, rounding
+from unbraid.fitting.recording import Ties, continuous, rounding
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
 from unbraid.model.families import Continuous
@@ -23,6 +23,8 @@ from unbraid.options import MixtureOptions
 Role = Literal["used", "unrelated", "redundant", "constant"]
 
 _NEAR_COPY = 0.05  # In its own standard deviations: a column further from the others' is no copy.
+_EVEN = 1.65  # The range over the central 80%, below which a Gaussian fits no better than a slab.
+_FAR = 0.5  # The share of the background that is Cauchy in such a column.
 _TESTABLE = 100  # With fewer rows, a test that finds no dependence says little.
 _FALSE_ALARMS = 0.02  # The chance that an unrelated column is kept.
 _ROWS_PER_CELL, _MOST_BINS = 15, 12  # Of the table in which two columns are tested.
@@ -31,7 +33,7 @@ _ROWS_PER_CELL, _MOST_BINS = 15, 12  # Of the table in which two columns are tes
 @dataclass(frozen=True)
 class Readings:
     roles: list[Role]
-    families: list[tuple[Multivariate, float]]  # With their log priors.
+    families: list[Multivariate]
 
 
 def readings(
@@ -41,15 +43,15 @@ def readings(
 
     The first may be wrong, since one group seen from the side can look skewed.
     """
-    rows, counts = table.draw(most)
-    y = table.y[rows]
+    y = table.cells(table.draw(most)[0])
     roles: list[Role] = [
         "used" if np.fmin.reduce(values) < np.fmax.reduce(values) else "constant" for values in y.T
     ]
     if not (places := [c for c, role in enumerate(roles) if role == "used"]):
         message = "But for a few rows, y has the same values throughout."
         raise InputError("constant_column", message, "Choose columns that vary.", field="y")
-    columns = {c: screened(y[:, c], counts) for c in places}
+    # Weights are left out of this: a heavy row is no pile of ties.
+    columns = {c: screened(y[:, c], None) for c in places}
     for c in _redundant(y, columns):
         roles[c] = "redundant"
         places.remove(c)
@@ -65,27 +67,37 @@ def readings(
     for other in unrelated:
         roles[other.place] = "unrelated"
         places.remove(other.place)
-    own = [_family(columns[c], alone, tick) for c in places]
-    curved = sum(family.scale.name != "linear" for family in own)
-    found = [(own, -SCALE_ODDS * curved)]
-    if curved and options.scale == "auto":
-        found.append(([_on_scale(columns[c], Scale()) for c in places], 0.0))
-    families = [(Multivariate(tuple(places), tuple(f), tuple(unrelated)), p) for f, p in found]
-    return Readings(roles, families)
+    found = [tuple(_family(columns[c], alone, tick) for c in places)]
+    if options.scale == "auto" and any(family.scale.name != "linear" for family in found[0]):
+        found.append(tuple(_on_scale(columns[c], Scale()) for c in places))
+    widened = [tuple(_widened(family, len(places)) for family in own) for own in found]
+    return Readings(roles, [Multivariate(tuple(places), own, tuple(unrelated)) for own in widened])
 
 
 def _family(column: Screened, options: MixtureOptions, tick: Callable[[], None]) -> Continuous:
-    if options.scale == "auto" and column.low < 0:
+    if (options.scale == "auto" and column.low < 0) or _is_flag(column):
         return _on_scale(column, Scale())
     best = outlines(Sample(column.values), column, options, tick)[0][0]
     return _on_scale(column, best.histogram.family.scale)
 
 
 def _on_scale(column: Screened, scale: Scale) -> Continuous:
-    """Two values, such as 0 and 1, are not rounded: nothing lies between them."""
-    has_two = len(np.unique(column.values)) == 2
-    ties = Ties() if has_two else Ties.of(column)
+    """Two values count as rounded, so that a flag alone does not cut every group in two."""
+    ties = Ties(column.high - column.low) if _is_flag(column) else Ties.of(column)
     return continuous(column, ties, scale, (None, None))
+
+
+def _widened(family: Continuous, width: int) -> Continuous:
+    """An even background beats a Gaussian on an even column, and over many columns would take all
+    rows. So it covers the cells of rounded values, and there has heavier tails."""
+    reach = np.array(family.reach)
+    low, high = reach + np.sqrt(3) * family.grain(reach) * np.array([-1, 1])
+    far_strays = _FAR if width > 2 and high - low < _EVEN else family.far_strays
+    return replace(family, reach=(low, high), far_strays=far_strays)
+
+
+def _is_flag(column: Screened) -> bool:
+    return bool(((column.values == column.low) | (column.values == column.high)).all())
 
 
 def _redundant(y: Array, columns: dict[int, Screened]) -> list[int]:
@@ -135,7 +147,9 @@ def _is_independent(y: Array) -> Array:
 def _unrelated(
     place: int, column: Screened, options: MixtureOptions, tick: Callable[[], None]
 ) -> Unrelated | None:
-    """None if the column holds groups of its own."""
+    """None if the column holds groups of its own, as piles of ties are."""
+    if Ties.of(column).piles:
+        return None
     model = estimate_groups(Sample(column.values), column, options, tick).state.model
     assert isinstance(model.family, Continuous)
     if model.count > 1:

@@ -9,6 +9,7 @@ from unbraid.options import MAX_COMPONENTS
 _FEW_STEPS, _STEPS, _MANY_STEPS = 4, 12, 25  # Of EM after merges, after other moves, and to settle.
 _SPLITS, _ROUNDS = 4, 2
 _SLACK, _SLACK_PER_ROW = 30.0, 0.02  # The evidence that further merges may yet make up.
+_ALIKE = 0.01  # A difference in every atom's mass below which two densities are one.
 _WORTH = 3.0  # A round that gains less evidence is the last.
 
 
@@ -22,7 +23,12 @@ class Search:
 
     @property
     def ranked(self) -> list[State]:
-        return sorted(self._tried, key=lambda state: -state.evidence)
+        """The best first. Many starts end alike, and only one of those is listed."""
+        distinct: list[State] = []
+        for state in sorted(self._tried, key=lambda state: -state.evidence):
+            if not any(_are_alike(state, other) for other in distinct):
+                distinct.append(state)
+        return distinct
 
     @property
     def best(self) -> State:
@@ -33,33 +39,34 @@ class Search:
     def explore(self) -> None:
         """Enough to compare one reading of the columns with another."""
         problem = self.problem
-        whole = self._keep(problem.start(problem.data.counts[None]), _FEW_STEPS)
+        whole = self.keep(problem.start(problem.data.counts[None]), _FEW_STEPS)
         self._ascend(whole, max(self.count, _SPLITS))
-        self._descend(self._keep(starts.from_tree(problem), 2 * _FEW_STEPS))
+        self._descend(self.keep(starts.from_tree(problem), 2 * _FEW_STEPS))
 
     def refine(self) -> None:
         for count in sorted({self.count, self.best.size, self.best.size + 1} - {1}):
             for sphered in (False, True) if count <= MAX_COMPONENTS else ():
-                self._keep(starts.from_clusters(self.problem, count, sphered=sphered), _MANY_STEPS)
+                self.keep(starts.from_clusters(self.problem, count, sphered=sphered), _MANY_STEPS)
         for _ in range(_ROUNDS):
             before = self.best.evidence
-            self._keep(self.best, _MANY_STEPS)
+            self.keep(self.best, _MANY_STEPS)
             self._ascend(self.best, _SPLITS)
-            if (start := moves.with_background(self.best)) and self._keep(start) is self.best:
+            if (start := moves.with_background(self.best)) and self.keep(start) is self.best:
                 self._descend(self.best)
             if self.best.size > 1:
-                self._keep(moves.merged(self.best))
+                self.keep(moves.merged(self.best))
             if self.best.evidence < before + _WORTH:
                 break
 
     def resume(self, state: State) -> None:
         """From a density that was found on fewer rows."""
-        self._keep(state.on(self.problem.data))
+        self.keep(state.on(self.problem.data))
         if start := moves.with_strays_atom(self.best):
-            self._keep(start)
+            self.keep(start)
         self._ascend(self.best, _ROUNDS)
 
-    def _keep(self, start: State, steps: int = _STEPS) -> State:
+    def keep(self, start: State, steps: int = _STEPS) -> State:
+        """Climb from a start, and note where it ends."""
         state = start.climbed(steps)
         self._tried.append(state.light())
         self._best = max(
@@ -69,7 +76,7 @@ class Search:
 
     def _ascend(self, state: State, rounds: int) -> None:
         for _ in range(rounds):
-            state, last = self._keep(moves.split(state)), state
+            state, last = self.keep(moves.split(state)), state
             if state.size <= last.size or (
                 state.evidence < last.evidence and state.size >= self.count
             ):
@@ -79,4 +86,9 @@ class Search:
         top, slack = -np.inf, _SLACK + _SLACK_PER_ROW * self.problem.data.size
         while state.size > 2 and (state.size <= MAX_COMPONENTS or state.evidence > top - slack):
             top = max(top, state.evidence)
-            state = self._keep(moves.merged(state), _FEW_STEPS)
+            state = self.keep(moves.merged(state), _FEW_STEPS)
+
+
+def _are_alike(one: State, other: State) -> bool:
+    masses = [np.sort(state.model.atoms.masses) for state in (one, other)]
+    return one.size == other.size and bool(np.abs(masses[0] - masses[1]).max() < _ALIKE)

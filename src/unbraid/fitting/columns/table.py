@@ -1,11 +1,11 @@
 """The rows of a fit in several columns, checked, and the few that a search works on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from unbraid.arrays import Array, Column, Indices, read_matrix
+from unbraid.arrays import Array, Column, Indices, Mask, read_matrix
 from unbraid.errors import InputError, LimitError
 from unbraid.fitting.binning import thinned
 from unbraid.fitting.sample import Sample, prepare
@@ -25,6 +25,7 @@ class Table:
     names: list[str]
     y: Array  # (n, columns) with NaN for a missing cell.
     sample: Sample  # The rows' counts, labels and subjects. Its y is a key that orders them.
+    _draws: dict[int, tuple[Indices, Array]] = field(default_factory=dict, init=False)
 
     @cached_property
     def ranges(self) -> list[tuple[float, float]]:
@@ -33,26 +34,35 @@ class Table:
         return [(column.low, column.high) for column in found]
 
     @cached_property
-    def inside(self) -> Indices:
-        """The rows with no stray cell, if those are most rows, in an order set by their values."""
+    def is_inside(self) -> Mask:
+        """The rows with no stray cell; all, unless those are most."""
         low, high = np.transpose(self.ranges)
-        rows = np.flatnonzero(~((self.y < low) | (self.y > high)).any(axis=1))
-        rows = rows if 2 * len(rows) > len(self.y) else np.arange(len(self.y))
+        is_inside = ~((self.y < low) | (self.y > high)).any(axis=1)
+        return np.asarray(is_inside | (is_inside.mean() <= 0.5))
+
+    @cached_property
+    def inside(self) -> Indices:
+        """Those rows, in an order set by their values."""
+        rows = np.flatnonzero(self.is_inside)
         return rows[np.argsort(self.sample.y[rows])]
 
     def draw(self, most: int) -> tuple[Indices, Array]:
         """About `most` of those rows, and their counts."""
-        drawn = thinned(self._numbered, most)
-        return drawn.y.astype(np.intp), drawn.counts
+        if most not in self._draws:
+            drawn = thinned(self._numbered, most)
+            self._draws[most] = drawn.y.astype(np.intp), drawn.counts
+        return self._draws[most]
 
-    def data(
-        self, family: Multivariate, rows: Indices | slice, counts: Array | None = None
-    ) -> Data:
+    def cells(self, rows: Indices) -> Array:
+        """Column by column, as y is stored."""
+        return self.y.T.take(rows, axis=1).T
+
+    def data(self, family: Multivariate, rows: Indices, counts: Array | None = None) -> Data:
         sample = self.sample.select(rows)
         if counts is None:
             counts = np.ones(len(sample.y)) if sample.counts is None else sample.counts
         subject = None if sample.group is None else as_subjects(sample.group)
-        return replace(family.read(self.y[rows], counts), label=sample.label, subject=subject)
+        return replace(family.read(self.cells(rows), counts), label=sample.label, subject=subject)
 
     @cached_property
     def _numbered(self) -> Data:
@@ -88,21 +98,20 @@ def prepare_table(
         values = values.T[:, sample.y.astype(np.intp)].T
     for name, column in zip(y, values.T, strict=True):
         _check_column(name, column, options)
-    keys = _keys(values)
     # The rule for repeats and weights sees a row as its finest column, at an x made of the others.
-    finest = np.argmax([len(np.unique(key[:: len(key) // _GLANCE + 1])) for key in keys])
-    others = np.delete(keys, finest, axis=0).sum(axis=0)
+    finest = int(np.argmax([len(np.unique(v[:: len(v) // _GLANCE + 1])) for v in values.T]))
+    others = sum((_key(values, c) for c in range(len(y)) if c != finest), np.zeros(len(values)))
     sample = independent(replace(sample, y=np.nan_to_num(values[:, finest]), x=others))
-    sample = replace(sample, y=others + keys[finest], x=None)
+    sample = replace(sample, y=others + _key(values, finest), x=None)
     _check_variety(sample.y, options.n_components or 1)
     return Table(list(y), values, sample)
 
 
-def _keys(values: Array) -> Array:
-    """(columns, n) whose sum tells rows apart, whatever the columns' units."""
-    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-    factors = np.random.default_rng(0).uniform(1, 2, len(low)) / np.where(low < high, high - low, 1)
-    return np.asarray(np.fmax((values - low) * factors, -1).T)
+def _key(values: Array, c: int) -> Array:
+    """Column c's part of a sum that tells rows apart, whatever the columns' units."""
+    key = values[:, c] - np.nanmin(values[:, c])
+    key *= np.random.default_rng(c).uniform(1, 2) / (np.nanmax(key) or 1)
+    return np.asarray(np.fmax(key, -1, out=key))
 
 
 def _check_options(options: MixtureOptions, width: int, **sizes: Column | None) -> None:
