@@ -1,6 +1,6 @@
 """Groups in several columns, beside scikit-learn's GaussianMixture and HDBSCAN."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import unbraid
-from benchmarks.measure import Line, duration, print_table, timed
+from benchmarks.measure import Line, Run, duration, timed
 from unbraid.arrays import Array, Indices
 
 Draw = Callable[[np.random.Generator, int], tuple[Array, Indices]]
@@ -41,20 +41,21 @@ def spirals(rng: np.random.Generator, n: int) -> tuple[Array, Indices]:
     return arms + rng.normal(0, 0.25, (n, 2)), z
 
 
-def run(quick: bool) -> None:
-    print_table(
+def report(run: Run) -> None:
+    draws, samples = (ellipses, skewed, rings, spirals), 2 if run.quick else 10
+    run.print_table(
         "Several columns: accuracy",
         f"The mean adjusted Rand index over samples of {_ROWS:,} rows. GaussianMixture is given K; "
         "HDBSCAN's least cluster has 15 rows.",
         ("groups", "K given", "K left out", "GaussianMixture", "HDBSCAN"),
-        (_accuracy(draw, 2 if quick else 10) for draw in (ellipses, skewed, rings, spirals)),
+        ((draw.__name__, partial(_accuracy, draw, samples)) for draw in draws),
     )
-    sizes = [(5000, 5), (5000, 50), (10**6, 5), (10**7, 5)]
-    print_table(
+    sizes = [(5000, 5)] if run.quick else [(5000, 5), (5000, 50), (10**6, 5)]
+    run.print_table(
         "Several columns: speed",
         f"CPU time for {_GROUPS} ellipses. Only GaussianMixture is given K.",
-        ("rows", "columns", "unbraid", "GaussianMixture"),
-        _speeds(sizes[:1] if quick else sizes),
+        ("work", "unbraid", "GaussianMixture"),
+        ((f"{width} columns, {n:,} rows", partial(_speed, n, width)) for n, width in sizes),
     )
 
 
@@ -67,11 +68,10 @@ def _accuracy(draw: Draw, samples: int) -> Line:
         found.append(GaussianMixture(count, random_state=0).fit_predict(y))
         found.append(HDBSCAN(15, copy=True).fit_predict(y))
         scores.append([adjusted_rand_score(z, labels) for labels in found])
-    return draw.__name__, *(f"{score:.2f}" for score in np.mean(scores, axis=0))
+    return [f"{score:.2f}" for score in np.mean(scores, axis=0)]
 
 
-def _speeds(sizes: list[tuple[int, int]]) -> Iterator[Line]:
-    for n, width in sizes:
-        y = ellipses(np.random.default_rng(0), n, width)[0]
-        fits = unbraid.fit_mixture, GaussianMixture(_GROUPS, random_state=0).fit
-        yield f"{n:,}", str(width), *(duration(timed(partial(fit, y))[0]) for fit in fits)
+def _speed(n: int, width: int) -> Line:
+    y = ellipses(np.random.default_rng(0), n, width)[0]
+    fits = unbraid.fit_mixture, GaussianMixture(_GROUPS, random_state=0).fit
+    return [duration(timed(partial(fit, y))[0]) for fit in fits]

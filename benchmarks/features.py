@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 import unbraid
-from benchmarks.measure import Line, duration, elapsed, print_table
-from benchmarks.models import CURVES, GROUPS, VARYING
+from benchmarks.measure import Line, Lines, Run, duration, elapsed
+from benchmarks.models import CLOUDS, COUNTS, CURVES, GROUPS, SUBJECTS, SURFACES, VARYING
+from benchmarks.scoring import fit_to
 from benchmarks.server import UNBRAID, Server
 from unbraid import requests, tables
 from unbraid.client import Client
@@ -25,21 +26,31 @@ MOST_EXCEL_ROWS = 50_000  # Writing the workbook takes far longer than reading i
 EXAMPLE = Path(__file__).parents[1] / "examples" / "crossing.csv"
 
 
-def run(quick: bool) -> None:
-    sizes = (SMALL, LARGE // 10 if quick else LARGE)
+def report(run: Run) -> None:
+    sizes = (SMALL, 10_000 if run.quick else LARGE)
     headings = ("work", *(f"{rows:,} rows" for rows in sizes))
+    run.print_table("Everything else", "Wall time. Fits have K given.", headings, _lines(sizes))
+    lines = ((name, partial(_times, [work])) for name, work in _starts())
+    run.print_table("Starting up", "Wall time of a new process.", ("command", "time"), lines)
+
+
+def _lines(sizes: tuple[int, ...]) -> Lines:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        families = (_fits, _uses, partial(_files, folder), partial(_remote, folder))
-        lines = (line for family in families for line in _lines(family, sizes))
-        print_table("Everything else", "Wall time. Fits have K given.", headings, lines)
-    lines = ((name, duration(elapsed(work))) for name, work in _starts())
-    print_table("Starting up", "Wall time of a new process.", ("command", "time"), lines)
+        for family in (_fits, _uses, partial(_files, folder)):
+            yield from _side_by_side(family, sizes)
+        with Server(folder, workers=1) as server, Client(server.url) as client:
+            yield from _side_by_side(partial(_remote, client, folder), sizes)
 
 
-def _lines(family: Callable[[int], Works], sizes: tuple[int, ...]) -> Iterator[Line]:
-    columns = [{name: duration(elapsed(work)) for name, work in family(rows)} for rows in sizes]
-    return ((name, *(column[name] for column in columns)) for name in columns[0])
+def _side_by_side(family: Callable[[int], Works], sizes: tuple[int, ...]) -> Lines:
+    for named in zip(*map(family, sizes), strict=True):
+        names, works = zip(*named, strict=True)
+        yield names[0], partial(_times, works)
+
+
+def _times(works: Iterable[Callable[[], object]]) -> Line:
+    return [duration(elapsed(work)) for work in works]
 
 
 def _fits(rows: int) -> Works:
@@ -52,13 +63,22 @@ def _fits(rows: int) -> Works:
         yield f"{model}, bootstrap of 50", partial(fit, bootstrap=50)
     varying = VARYING.columns(rows)
     yield "curves, varying weights and spread", partial(unbraid.fit_regression, *varying, 2)
-    yield (
-        "curves, groups of about 10 rows",
-        partial(curves, group=np.arange(rows) // 20 * 2 + labels),
-    )
     known = np.where(np.arange(rows) % 10, np.nan, labels)
     yield "curves, a tenth of the labels known", partial(curves, label=known)
-    yield "curves, with counts", partial(curves, sample_weight=1 + np.arange(rows) % 3)
+    yield "curves, with weights", partial(curves, sample_weight=1 + np.arange(rows) % 3)
+    recorded = {"on a log scale": np.exp(y), "with a limit": y.clip(-1), "rounded": y.round(1)}
+    for name, values in recorded.items():
+        yield f"curves, {name}", partial(unbraid.fit_regression, x, values, 2)
+    yield "curves, `by` five subsets", partial(curves, by=np.arange(rows) % 5)
+    for name, model in {
+        "curves, subjects of 10 rows": SUBJECTS["skewed noise"],
+        "curves of counts": COUNTS["overdispersed"],
+        "curves of successes": COUNTS["successes"],
+        "3 covariates": SURFACES["3 covariates"],
+        "12 covariates": SURFACES["12 covariates"],
+        "5 columns": CLOUDS["four ellipses"],
+    }.items():
+        yield name, partial(fit_to, model.arguments(rows), len(model.weights))
 
 
 def _uses(rows: int) -> Works:
@@ -78,6 +98,14 @@ def _uses(rows: int) -> Works:
     yield "SVG of curves", partial(fit.image, "svg", x, y)
     yield "PNG of a mixture", partial(mixture.image, "png", values)
     yield "report", partial(fit.report, x, y)
+    surface, cloud = SURFACES["3 covariates"], CLOUDS["four ellipses"]
+    fit, arguments = fit_to(surface.arguments(min(rows, 5000)), 2), surface.arguments(rows)
+    yield "`band` with 3 covariates", partial(fit.band, arguments["x"])
+    yield "`predict_proba` with 3 covariates", partial(fit.predict_proba, **arguments)
+    yield "report of 3 covariates", partial(fit.report, *arguments.values())
+    fit, arguments = fit_to(cloud.arguments(min(rows, 5000)), 4), cloud.arguments(rows)
+    yield "`predict_proba` in 5 columns", partial(fit.predict_proba, **arguments)
+    yield "report of 5 columns", partial(fit.report, *arguments.values())
 
 
 def _files(folder: Path, rows: int) -> Works:
@@ -101,20 +129,19 @@ def _files(folder: Path, rows: int) -> Works:
         ),
     }
     for name, write in writers.items():
-        with (path := folder / "table").open("wb") as file:
+        with (path := folder / f"table-{rows}").open("wb") as file:
             write(file)
         yield f"read {name}", partial(tables.read_table, path)
 
 
-def _remote(folder: Path, rows: int) -> Works:
+def _remote(client: Client, folder: Path, rows: int) -> Works:
     x, y = CURVES["skewed noise"].columns(rows)
-    with Server(folder, workers=1) as server, Client(server.url) as client:
-        job = client.submit(x=x, y=y, n_components=2)
-        client.wait(job)
-        client.download(job, "plot.png", folder / "plot.png")  # Loads Matplotlib there.
-        yield "curves through the client", partial(client.fit_regression, x, y, 2)
-        for output in ("rows.csv", "report.html"):
-            yield f"download {output}", partial(client.download, job, output, folder / output)
+    job = client.submit(x=x, y=y, n_components=2)
+    client.wait(job)
+    client.download(job, "plot.png", folder / "plot.png")  # Loads Matplotlib there.
+    yield "curves through the client", partial(client.fit_regression, x, y, 2)
+    for output in ("rows.csv", "report.html"):
+        yield f"download {output}", partial(client.download, job, output, folder / output)
 
 
 def _starts() -> Works:

@@ -4,8 +4,10 @@ import os
 import platform
 import re
 import time
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -13,6 +15,7 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 Line = Sequence[str]
+Lines = Iterable[tuple[str, Callable[[], Line]]]  # Each line's name, and what measures the rest.
 
 _MOST_REPEATS = 5
 _PATIENCE = 0.6  # Seconds after which work is not repeated.
@@ -56,11 +59,31 @@ def verdict(is_met: bool) -> str:
     return "yes" if is_met else "**no**"
 
 
-def print_table(title: str, method: str, headings: Line, lines: Iterable[Line]) -> None:
-    """Print each line as soon as it has been measured."""
-    print(f"\n## {title}\n\n{method}\n\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
-    for line in lines:
-        print(f"| {' | '.join(line)} |", flush=True)
+@dataclass
+class Run:
+    """What was asked for, and the lines that could not be measured."""
+
+    quick: bool = False
+    only: str = ""  # A regular expression for the names of the lines to measure.
+    failed: list[str] = field(default_factory=list)
+
+    def print_table(self, title: str, method: str, headings: Line, lines: Lines) -> None:
+        """Print each line as soon as it has been measured. One that fails stops no other."""
+        wanted = ((name, measure) for name, measure in lines if re.search(self.only, name))
+        for place, (name, measure) in enumerate(wanted):
+            if place == 0:
+                print(f"\n## {title}\n\n{method}\n\n{_row(headings)}\n{'|---' * len(headings)}|")
+            try:
+                cells = measure()
+            except Exception:
+                traceback.print_exc()
+                self.failed.append(name)
+                cells = ["**failed**"]
+            print(_row([name, *cells]), flush=True)
+
+
+def _row(cells: Line) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def hardware() -> str:

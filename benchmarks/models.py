@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from unbraid.arrays import Array, Indices
 
 Function = Callable[[Array], Array]
 Columns = tuple[Array, ...]  # (x, y) for curves, and (y,) for groups.
+Arguments = dict[str, Any]  # The columns of a fit, by their names as its arguments.
+
+X_GRID = np.linspace(0.02, 0.98, 97)
 
 
 class Blend:
@@ -43,6 +46,7 @@ class Curves:
     spread: Function = np.ones_like
     tilt: float = 0.0
     """How much the first curve's log-odds rise across x."""
+    grid = X_GRID  # Where a fit is compared with the truth.
 
     def heights(self, x: Array) -> Array:
         """(n, K)"""
@@ -61,6 +65,65 @@ class Curves:
     def columns(self, n: int, seed: int = 0) -> Columns:
         return self.sample(n, seed)[:2]
 
+    def arguments(self, n: int, seed: int = 0) -> Arguments:
+        return dict(zip("xy", self.columns(n, seed), strict=True))
+
+
+class Subjects(Curves):
+    """Every ten rows come from one subject, which stays on one curve and has a level of its own."""
+
+    def arguments(self, n: int, seed: int = 0) -> Arguments:
+        rng = np.random.default_rng(seed)
+        x, group = rng.random(n), rng.permutation(n) // 10
+        labels = _labels(self.weights, n // 10 + 1, rng)[group]
+        noise = rng.normal(0, 0.2, n // 10 + 1)[group] + _draw(self.noises, labels, rng)
+        return {"x": x, "y": self.heights(x)[np.arange(n), labels] + noise, "group": group}
+
+
+@dataclass(frozen=True)
+class Counts(Curves):
+    """The curves and the noise are log rates of events, or with `trials` log odds of success."""
+
+    trials: int | None = None
+
+    def arguments(self, n: int, seed: int = 0) -> Arguments:
+        (x, linked), rng = self.columns(n, seed), np.random.default_rng([seed, 1])
+        if self.trials is None:
+            return {"x": x, "y": rng.poisson(np.exp(linked))}
+        trials = np.full(n, self.trials)
+        return {"x": x, "y": rng.binomial(trials, special.expit(linked)), "trials": trials}
+
+    def link(self, means: Array) -> Array:
+        return np.log(means) if self.trials is None else special.logit(means)
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """y = Σ effects[k][j](x[j]) + noise, where the covariates are correlated by about 0.3."""
+
+    effects: Sequence[Sequence[Function]]
+    weights: Sequence[float]
+    noise: Any
+
+    @property
+    def grid(self) -> Array:
+        return np.clip(self._covariates(500, np.random.default_rng([0, 1])), *X_GRID[[0, -1]])
+
+    def heights(self, x: Array) -> Array:
+        """(n, K)"""
+        parts = (zip(effects, x.T, strict=True) for effects in self.effects)
+        return np.column_stack([sum(effect(column) for effect, column in own) for own in parts])
+
+    def arguments(self, n: int, seed: int = 0) -> Arguments:
+        rng = np.random.default_rng(seed)
+        x, labels = self._covariates(n, rng), _labels(self.weights, n, rng)
+        noise = self.noise.rvs(size=n, random_state=rng)
+        return {"x": x, "y": self.heights(x)[np.arange(n), labels] + noise}
+
+    def _covariates(self, n: int, rng: np.random.Generator) -> Array:
+        own, common = rng.normal(size=(n, len(self.effects[0]))), rng.normal(size=(n, 1))
+        return special.ndtr(0.7**0.5 * own + 0.3**0.5 * common)
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -75,6 +138,34 @@ class Groups:
 
     def columns(self, n: int, seed: int = 0) -> Columns:
         return (self.sample(n, seed),)
+
+    def arguments(self, n: int, seed: int = 0) -> Arguments:
+        return {"y": self.sample(n, seed)}
+
+
+@dataclass(frozen=True)
+class Clouds:
+    """Groups in several columns: tilted ellipses, whose cells then go through `bend`."""
+
+    weights: Sequence[float]
+    width: int = 5
+    bend: Function = np.asarray
+    layout: int = 0
+    """The seed of the groups' places and shapes."""
+
+    def sample(self, n: int, seed: int = 0) -> tuple[Array, Indices]:
+        plan, rng = np.random.default_rng([self.layout, 1]), np.random.default_rng(seed)
+        labels, y = _labels(self.weights, n, rng), rng.normal(size=(n, self.width))
+        for k in range(len(self.weights)):
+            tilt = np.eye(self.width) + plan.normal(0, 0.4 / self.width**0.5, (self.width,) * 2)
+            y[labels == k] = y[labels == k] @ tilt + plan.normal(0, 6 / self.width**0.5, self.width)
+        return self.bend(y), labels
+
+    def arguments(self, n: int, seed: int = 0) -> Arguments:
+        return {"y": self.sample(n, seed)[0]}
+
+
+Model = Curves | Surfaces | Groups | Clouds
 
 
 def _labels(weights: Sequence[float] | Array, n: int, rng: np.random.Generator) -> Indices:
@@ -138,6 +229,65 @@ GROUPS = {
     "three groups": Groups(
         [stats.logistic(0, 0.4), stats.gumbel_r(5, 0.55), stats.norm(12, 1)], [0.45, 0.33, 0.22]
     ),
+}
+
+SUBJECTS = {
+    name: Subjects(model.curves, model.weights, model.noises) for name, model in CURVES.items()
+}
+
+_NONE, _EXACT = np.zeros_like, stats.norm(0, 1e-9)
+
+COUNTS = {
+    "crossing rates": Counts([_wave(1, 0.9, level=2.8), _line(3.6, 1)], [0.6, 0.4], [_EXACT] * 2),
+    "few events": Counts([_line(-1, 0.8), _wave(0.5, 0.7, 0.1, 2.2)], [0.65, 0.35], [_EXACT] * 2),
+    "overdispersed": Counts(
+        [_wave(0.7, 0.8, 0.4, 2), _line(3.2, 4.4)], [0.56, 0.44], [stats.norm(0, 0.2)] * 2
+    ),
+    "successes": Counts([_step, _wave(1.2, 0.6, 0.2)], [0.63, 0.37], [_EXACT] * 2, trials=30),
+}
+
+SURFACES = {
+    "3 covariates": Surfaces(
+        [[_wave(1.2, 0.8), _line(0, 2), _bowl], [_line(2.5, 0), _wave(0.9, 1, 0.3), _NONE]],
+        [0.6, 0.4],
+        _skewed(0.35),
+    ),
+    "4 covariates, planes": Surfaces(
+        [
+            [_line(0, 3), _line(0, -2), _line(0, 1), _NONE],
+            [_line(2, 0), _line(0, 1.5), _line(0, 1), _line(0, -2)],
+            [_line(-2, -1), _NONE, _line(0, -2.5), _line(0, 2)],
+        ],
+        [0.45, 0.33, 0.22],
+        _NORMAL,
+    ),
+    "6 covariates": Surfaces(
+        [
+            [_step, _line(0, 1.5), _wave(0.6, 1), _line(0, -1), _NONE, _NONE],
+            [_line(1, -1), _wave(1, 0.7, 0.5), _wave(0.6, 1), _line(0, 2), _line(0, 1), _NONE],
+        ],
+        [0.66, 0.34],
+        _HEAVY,
+    ),
+    "12 covariates": Surfaces(
+        [
+            [_wave(1, 0.9), _line(0, 2), _line(0, -1), _line(0, 0.7), _NONE, *[_NONE] * 7],
+            [_line(3, 1), _line(0, -1), _line(0, -1), _NONE, _wave(0.8, 0.6, 0.2), *[_NONE] * 7],
+        ],
+        [0.58, 0.42],
+        _NORMAL,
+    ),
+}
+
+
+def _stretched(y: Array) -> Array:
+    return np.exp(y / 2)
+
+
+CLOUDS = {
+    "four ellipses": Clouds([0.25] * 4),
+    "unequal ellipses": Clouds([0.6, 0.3, 0.1], layout=1),
+    "skewed": Clouds([0.4, 0.35, 0.25], bend=_stretched, layout=2),
 }
 
 

@@ -5,13 +5,23 @@ from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline
+from scipy.optimize import linear_sum_assignment
 
 import unbraid
-from benchmarks.models import Columns, Curves, Groups, Rows
-from unbraid.arrays import Array
+from benchmarks.models import (
+    X_GRID,
+    Arguments,
+    Clouds,
+    Counts,
+    Curves,
+    Groups,
+    Model,
+    Rows,
+    Surfaces,
+)
+from unbraid.arrays import Array, Indices
 from unbraid.fits import AnyFit
 
-X_GRID = np.linspace(0.02, 0.98, 97)
 Y_GRID = np.linspace(-8, 20, 2801)
 WRONG = 4.0  # A fit with this many times the yardstick's error has found the wrong curves.
 
@@ -20,15 +30,26 @@ _KNOTS = np.arange(-3, _BASIS_SIZE + 1) / (_BASIS_SIZE - 3)
 _BENDS = np.diff(np.eye(_BASIS_SIZE), 2, axis=0)
 
 
-def fit_columns(columns: Columns, k: int | None = None, **options: Any) -> AnyFit:
-    fit = unbraid.fit_regression if len(columns) == 2 else unbraid.fit_mixture
-    return fit(*columns, k, **options)
+def fit_to(arguments: Arguments, k: int | None = None) -> AnyFit:
+    fit = unbraid.fit_regression if "x" in arguments else unbraid.fit_mixture
+    return fit(**arguments, n_components=k)
 
 
-def error_of(model: Curves | Groups, fit: AnyFit) -> float:
-    if isinstance(model, Curves):
-        return curve_error(model, fit.predict(X_GRID))
-    return density_error(model, fit.component_pdf(Y_GRID))
+def error_of(model: Model, fit: AnyFit) -> float:
+    if isinstance(model, Groups):
+        return density_error(model, fit.component_pdf(Y_GRID))
+    if isinstance(model, Clouds):
+        y, labels = model.sample(20_000, seed=1)
+        return label_error(labels, fit.predict_labels(y))
+    means = fit.predict(model.grid)
+    return curve_error(model, model.link(means) if isinstance(model, Counts) else means)
+
+
+def label_error(truth: Indices, found: Indices) -> float:
+    """The share of rows in a wrong group, under the best pairing of groups. A stray is wrong."""
+    counts = np.zeros((truth.max() + 1, found.max() + 1))
+    np.add.at(counts, (truth[found >= 0], found[found >= 0]), 1)
+    return float(1 - counts[linear_sum_assignment(counts, maximize=True)].sum() / len(truth))
 
 
 def geometric_mean(values: Any) -> float:
@@ -43,9 +64,9 @@ def best_order(estimate: Array, truth: Array) -> tuple[list[int], float]:
     return list(order), float(error)
 
 
-def curve_error(model: Curves, heights: Array) -> float:
-    """The worst curve's mean distance on X_GRID. One order serves all x: a wrong turn counts."""
-    return best_order(heights, model.heights(X_GRID))[1]
+def curve_error(model: Curves | Surfaces, heights: Array) -> float:
+    """The worst curve's mean distance on the grid. One order serves all x: a wrong turn counts."""
+    return best_order(heights, model.heights(model.grid))[1]
 
 
 def density_error(model: Groups, densities: Array) -> float:

@@ -2,9 +2,10 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
+from operator import call
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -16,9 +17,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 import unbraid
-from benchmarks.measure import Line, at_least, at_most, duration, elapsed, print_table, timed
+from benchmarks.measure import Line, Lines, Run, at_least, at_most, duration, elapsed, timed
 from benchmarks.models import CURVES
-from benchmarks.scoring import error_of, fit_columns, geometric_mean
+from benchmarks.scoring import error_of, fit_to, geometric_mean
 from benchmarks.server import Server
 
 METHOD = (
@@ -28,51 +29,67 @@ METHOD = (
 )
 HEADINGS = ("work", "measured", "compared with", "error; alone", "ratio", "target", "met")
 
+Work = Callable[[], Any]
+
 _JSON_AND_WAIT = {"Content-Type": "application/json", "Prefer": "wait=120"}
 _POLL_PAUSE = 0.02
 
 
-def run(quick: bool) -> None:
+def report(run: Run) -> None:
     with TemporaryDirectory() as folder, Server(folder, workers=2) as server:
-        lines = _lines(server, Path(folder, "rows.csv"), quick)
-        print_table("Through the service", METHOD, HEADINGS, lines)
+        lines = _lines(server, Path(folder, "rows.csv"), run.quick)
+        run.print_table("Through the service", METHOD, HEADINGS, lines)
 
 
-def _lines(server: Server, csv: Path, quick: bool) -> Iterator[Line]:
-    samples = [(model.columns(2_000), len(model.weights)) for model in CURVES.values()]
-    bodies = [_body(k, x=x.tolist(), y=y.tolist()) for (x, y), k in samples]
+def _lines(server: Server, csv: Path, quick: bool) -> Lines:
+    fits, jobs = [], []
+    for model in CURVES.values():
+        (x, y), k = model.columns(2_000), len(model.weights)
+        fits.append(partial(fit_to, {"x": x, "y": y}, k))
+        jobs.append(partial(_submit, server.http, _body(k, x=x.tolist(), y=y.tolist())))
+    replies = _at_once(jobs)  # Also warms the workers.
+    errors = "; ".join(
+        f"{geometric_mean(map(error_of, CURVES.values(), results)):.4f}"
+        for results in (map(_result, replies), map(call, fits))
+    )
+    yield "a 2,000-row job", partial(_one_job, jobs, fits, errors)
+    rounds = 2 if quick else 15
+    many = partial(_many_jobs, jobs * rounds, fits * rounds, errors)
+    yield f"{rounds * len(jobs)} such jobs, two workers", many
+
+    rows = 10**6 if quick else 10**7
+    lines = cache(partial(_large_upload, server, csv, rows, replies[0].json()["id"]))
+    yield f"a CSV of {rows:,} rows, upload to result", lambda: lines()[0]
+    yield "status polls during that upload", lambda: lines()[1]
+
+
+def _one_job(jobs: list[Work], fits: list[Work], errors: str) -> Line:
+    times = [(elapsed(job), elapsed(fit)) for job, fit in zip(jobs, fits, strict=True)]
+    served, alone = map(geometric_mean, zip(*times, strict=True))
+    compared = f"{duration(alone)} for the fit alone"
+    return duration(served), compared, errors, *at_most(served / alone, 1.2)
+
+
+def _many_jobs(jobs: list[Work], fits: list[Work], errors: str) -> Line:
+    served, alone = elapsed(partial(_at_once, jobs)), elapsed(lambda: list(map(call, fits)))
+    return (
+        *(f"{len(jobs) / served:.1f} a second", f"{len(fits) / alone:.1f} in one process"),
+        *(errors, *at_least(alone / served, 1.5)),
+    )
+
+
+def _at_once(jobs: list[Work]) -> list[Any]:
     with ThreadPoolExecutor(4) as callers:
-        jobs = list(callers.map(partial(_submit, server.http), bodies))  # Also warms the workers.
-        fits = [fit_columns(*sample) for sample in samples]
-        errors = "; ".join(
-            f"{geometric_mean(map(error_of, CURVES.values(), results)):.4f}"
-            for results in (map(_result, jobs), fits)
-        )
-
-        served = geometric_mean(elapsed(partial(_submit, server.http, body)) for body in bodies)
-        alone = geometric_mean(elapsed(partial(fit_columns, *sample)) for sample in samples)
-        yield (
-            *("a 2,000-row job", duration(served), f"{duration(alone)} for the fit alone"),
-            *(errors, *at_most(served / alone, 1.3)),
-        )
-
-        rounds = 3 if quick else 15
-        count = rounds * len(bodies)
-        served = elapsed(lambda: list(callers.map(partial(_submit, server.http), bodies * rounds)))
-        alone = elapsed(lambda: [fit_columns(*sample) for sample in samples * rounds])
-        yield (
-            *(f"{count} such jobs, two workers", f"{count / served:.1f} a second"),
-            *(f"{count / alone:.1f} in one process", errors, *at_least(alone / served, 1.5)),
-        )
-    yield from _large_upload(server, csv, 2 * 10**6 if quick else 10**7, jobs[0].json()["id"])
+        return list(callers.map(call, jobs))
 
 
-def _large_upload(server: Server, csv: Path, rows: int, job_id: str) -> Iterator[Line]:
+def _large_upload(server: Server, csv: Path, rows: int, job_id: str) -> tuple[Line, Line]:
+    """The line of the upload, and that of the polls meanwhile."""
     model = CURVES["crossing"]
     x, y = (column.round(5) for column in model.columns(rows))
     pyarrow.csv.write_csv(pa.table({"x": x, "y": y}), csv)
     reading = elapsed(partial(pd.read_csv, csv))
-    fitting, fit = timed(partial(fit_columns, (x, y), 2), time.perf_counter)
+    fitting, fit = timed(partial(unbraid.fit_regression, x, y, 2), time.perf_counter)
 
     with server.client() as poller, ThreadPoolExecutor(1) as uploader:
         idle = median(_poll(poller, job_id) for _ in range(50))
@@ -83,17 +100,17 @@ def _large_upload(server: Server, csv: Path, rows: int, job_id: str) -> Iterator
             busy.append(_poll(poller, job_id))
     job = _submit(server.http, _body(2, dataset=upload.result(), x="x", y="y"))
     served = time.perf_counter() - start
-    yield (
-        *(f"a CSV of {rows:,} rows, upload to result", duration(served)),
+    whole = (
+        duration(served),
         f"{duration(reading)} for `read_csv`, {duration(fitting)} for the fit",
         f"{error_of(model, _result(job)):.4f}; {error_of(model, fit):.4f}",
         *at_most(served / (reading + fitting), 4),
     )
-    yield (
-        f"status polls during that upload, median of {len(busy)}",
-        *(duration(median(busy)), f"{duration(idle)} when idle", ""),
-        *at_most(median(busy) / idle, 3),
+    polls = (
+        *(f"{duration(median(busy))}, the median of {len(busy)}", f"{duration(idle)} when idle"),
+        *("", *at_most(median(busy) / idle, 3)),
     )
+    return whole, polls
 
 
 def _body(k: int, **columns: Any) -> str:

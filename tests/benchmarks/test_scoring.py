@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from benchmarks.models import CURVES, GROUPS, VARYING, Curves, random_curves
-from benchmarks.scoring import X_GRID, Y_GRID, curve_error, density_error, told_error
+from benchmarks.scoring import X_GRID, Y_GRID, curve_error, density_error, label_error, told_error
 
 MODELS = CURVES | {"varying": VARYING, "random": random_curves(0)}
 
@@ -26,6 +26,12 @@ def test_a_density_that_is_missed_altogether_is_2_away():
     model = GROUPS["normal"]
     first = model.components[0].pdf(Y_GRID)
     assert density_error(model, np.column_stack([first, first])) == pytest.approx(2, abs=0.01)
+
+
+def test_groups_may_have_any_names_but_strays_and_further_groups_are_wrong():
+    truth = np.array([0, 0, 0, 0, 1, 1, 1, 1])
+    assert label_error(truth, 1 - truth) == 0
+    assert label_error(truth, np.array([1, 1, 1, -1, 0, 0, 0, 2])) == 0.25
 
 
 def test_the_yardstick_is_about_as_good_as_least_squares_on_a_line():
