@@ -21,6 +21,7 @@ from unbraid.model.shape import LOG_ROOT_TAU
 _EQUAL = 1e6  # A ν that leaves the atoms no covariance of their own.
 _TAILS = 4  # Of Student's t for the means, under which a small far group stays possible.
 _STRENGTHS = 2.0 ** np.arange(1, 11)  # Of ν − d + 1: from next to no prior, to as good as equal.
+_FRACTIONS = 2.0 ** -np.r_[0:2:0.25, 2:20]
 
 
 @dataclass(frozen=True)
@@ -137,11 +138,14 @@ def _towards_diagonal(covariance: Array, rows: float) -> tuple[Array, float]:
     variances, width = covariance.diagonal(), len(covariance)
     values = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances))).clip(0)
     trials = _STRENGTHS + width - 1
-    volumes = np.log1p(rows * values / trials[:, None]).sum(axis=1)
+    volumes = np.log1p(rows * values / (_FRACTIONS[:, None] * trials)[..., None]).sum(axis=2)
     marginals = _log_marginal(trials, rows, volumes, width)
-    share = 1 / (1 + rows / trials[marginals.argmax()])
-    shrunk = share + (1 - share) * values
+    marginals -= rows * width / 2 * np.log(_FRACTIONS)[:, None]
+    fraction, strength = np.unravel_index(marginals.argmax(), marginals.shape)
+    share = 1 / (1 + rows / trials[strength])
+    ridge = share * _FRACTIONS[fraction]
+    shrunk = ridge + (1 - share) * values
     at_mode = -rows / 2 * np.sum(np.log(shrunk) + values / shrunk)
     # The diagonal is fitted too, to within about 1 / √rows of a range of 1 in logs.
     log_occam = marginals.max() - at_mode - width / 2 * np.log1p(rows / 2)
-    return share * np.diag(variances) + (1 - share) * covariance, float(log_occam)
+    return ridge * np.diag(variances) + (1 - share) * covariance, float(log_occam)
