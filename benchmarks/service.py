@@ -15,6 +15,7 @@ import httpx
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from pydantic_core import from_json
 
 import unbraid
 from benchmarks.measure import Line, Lines, Run, at_least, at_most, duration, elapsed, timed
@@ -119,7 +120,7 @@ def _body(k: int, **columns: Any) -> str:
 
 def _submit(http: httpx.Client, body: str) -> httpx.Response:
     reply = http.post("/v1/jobs", content=body, headers=_JSON_AND_WAIT).raise_for_status()
-    if reply.json()["status"] != "succeeded":
+    if from_json(reply.content)["status"] != "succeeded":
         raise RuntimeError(f"A job did not succeed: {reply.text}")
     return reply
 

@@ -128,6 +128,7 @@ def kinds():
         "curves": curves(),
         "labelled": unbraid.fit_regression(X, Y, 2, label=label),
         "dated": unbraid.fit_regression(days, Y, 2),
+        "covariates": unbraid.fit_regression({"a": X, "b": rng.random(300)}, Y, 2),
         "mixture": unbraid.fit_mixture(Y, 2),
         "columns": unbraid.fit_mixture({"x": X, "y": Y}, 2),
         "paper": unbraid.fit_mixture(Y, 2, "minimum_distance"),
@@ -150,6 +151,13 @@ def test_every_kind_of_fit_passes(kinds):
         ("curves", {"x": [0.2], "level": None}),
         ("labelled", {"x": [0.2, 0.4], "y": [5.8, -900]}),
         ("mixture", {"y": [0.5, 70], "quantiles": [0.9]}),
+        ("curves", {"x": {"hour": [0.2]}, "y": [1]}),
+        ("dated", {"x": ["2024-03-01", "2031-01-01"], "y": [0.1, 5]}),
+        ("dated", {"x": ["2024-03-01T06:30:00"]}),
+        ("covariates", {"x": {"b": [0.5], "a": [2]}, "y": [0.3]}),
+        ("columns", {"y": {"y": [0.1, 40], "x": [0.2, 0.3]}}),
+        ("counts", {"y": [4, 30], "exposure": [1, 1.5]}),
+        ("shares", {"y": [4], "trials": [20]}),
     ],
 )
 def test_a_few_plain_rows_are_scored_as_any_others_are(kinds, kind, rows):
@@ -158,10 +166,21 @@ def test_a_few_plain_rows_are_scored_as_any_others_are(kinds, kind, rows):
     assert list(quick.columns(kinds[kind], request).items()) == list(general.items())
 
 
-def test_other_rows_are_left_to_the_general_way(kinds):
-    for rows in ({"x": [None]}, {"x": [1], "y": [1, 2]}, {"x": [np.inf]}, {"x": [1], "group": [1]}):
-        assert quick.columns(curves(), PredictRequest(**rows)) is None
-    assert quick.columns(kinds["dated"], PredictRequest(x=[1])) is None
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        *(("curves", {"x": x}) for x in ([None], [np.inf], ["2024-03-01"], {"curve_0": [1]})),
+        ("curves", {"x": [1], "y": [1, 2]}),
+        ("curves", {"x": [1], "group": [1]}),
+        *(("dated", {"x": [x]}) for x in (1, "2024-02-30", "2024-03-01T00:00:00", "1/2/2024")),
+        ("covariates", {"x": {"a": [1]}}),
+        ("counts", {"y": [4]}),
+        ("counts", {"y": [-4], "exposure": [1]}),
+        ("shares", {"y": [21], "trials": [20]}),
+    ],
+)
+def test_other_rows_are_left_to_the_general_way(kinds, kind, rows):
+    assert quick.columns(kinds[kind], PredictRequest(**rows)) is None
 
 
 def test_the_client_keeps_scores_and_loads_a_model(server, tmp_path):

@@ -185,16 +185,17 @@ class Account:
         settings, pipeline = self.store.settings, self.store.redis.pipeline()
         retention_ms = milliseconds(settings.retention_days * 86_400)
         record = {name: value for name, value in record.items() if value is not None}
-        size, pieces = len(content.fit) + content.bytes_outside, 0
-        self.store.require_room(record.get("reserved", len(content.fit)))
+        size, pieces, unsent = len(content.fit) + content.bytes_outside, 0, 0
         blocks = ((part, fields) for part, each in content.hashes.items() for fields in each)
         with self._removed_on_failure(kind, record_id):
             for part, fields in blocks:
-                pipeline.execute()  # The block before. The last goes together with the record.
-                home, added = key(part, record_id), sum(map(len, fields.values()))
-                self.require_room(added, staged=size - content.bytes_replaced)
+                if unsent:  # The block before. The last goes together with the record.
+                    self.require_room(unsent, staged=size - unsent - content.bytes_replaced)
+                    pipeline.execute()
+                home, unsent = key(part, record_id), sum(map(len, fields.values()))
                 pipeline.hset(home, mapping=fields).expire(home, _STAGED_SECONDS)
-                size, pieces = size + added, pieces + len(fields)
+                size, pieces = size + unsent, pieces + len(fields)
+            self.store.require_room(unsent + record.get("reserved", len(content.fit)))
             return self.apply(
                 operation,
                 result=content.fit,

@@ -10,7 +10,6 @@ from unbraid.errors import InputError
 from unbraid.model.data import Data
 from unbraid.record import Matrix, Record, XVector
 from unbraid.results.curves import CurvesResult
-from unbraid.results.result import require_probability
 
 
 class Effect(Record):
@@ -38,21 +37,14 @@ class AdditiveResult(CurvesResult):
     def x_names(self) -> list[str]:
         return [axis.name for axis in self.parameters.axes]
 
-    def band(
-        self, x: Column, level: float = 0.95, *, simultaneous: bool = False
-    ) -> tuple[Array, Array]:
-        """(lower, upper), each (n, K): a pointwise band for each component's mean."""
-        require_probability(level, "level")
-        if simultaneous:
-            message = "With several covariates, bands are pointwise."
-            raise InputError("no_band", message, "Leave simultaneous out.", field="simultaneous")
-        data, family = Data.at(self._standard(x)), self.parameters.family
-        heights = family.link(self.parameters.means(data))
-        reach = ndtri((1 + level) / 2) * self._errors(data)
-        return family.inverse(heights - reach).T, family.inverse(heights + reach).T
-
     def in_range(self, x: Column) -> Mask:
         """(n, K) false where a covariate lies outside the fitted rows' range, or is a new level."""
         places, tops = self._standard(x), [len(axis.levels) or 1 for axis in self.parameters.axes]
         inside = np.all((places >= 0) & (places <= tops), axis=1, keepdims=True)
         return np.repeat(inside, self.n_components, axis=1)
+
+    def _half_widths(self, places: Array, level: float, simultaneous: bool) -> Array:
+        if simultaneous:
+            message = "With several covariates, bands are pointwise."
+            raise InputError("no_band", message, "Leave simultaneous out.", field="simultaneous")
+        return np.asarray(ndtri((1 + level) / 2) * self._errors(Data.at(places)).T)

@@ -1,5 +1,6 @@
 """What all results for curves share, along one x or over several covariates."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -45,6 +46,24 @@ class CurvesResult(Result):
     def predict(self, x: Column) -> Array:
         """(n, K) curve heights: the mean of each component."""
         return self.parameters.means(Data.at(self._standard(x))).T
+
+    def band(
+        self, x: Column, level: float = 0.95, *, simultaneous: bool = False
+    ) -> tuple[Array, Array]:
+        """(lower, upper), each (n, K). Along one x, a simultaneous band holds a whole curve."""
+        return self.predict_with_band(x, level, simultaneous=simultaneous)[1:]
+
+    def predict_with_band(
+        self, x: Column, level: float = 0.95, *, simultaneous: bool = False
+    ) -> tuple[Array, Array, Array]:
+        """`predict` and `band` in one pass: (heights, lower, upper)."""
+        require_probability(level, "level")
+        places, family = self._standard(x), self.parameters.family
+        reach = self._half_widths(places, level, simultaneous)
+        means = self.parameters.means(Data.at(places)).T
+        # The band is symmetric on the scale of the link, so it stays within y's possible range.
+        centres = family.link(means)
+        return means, family.inverse(centres - reach), family.inverse(centres + reach)
 
     def predict_weights(self, x: Column) -> Array:
         """(n, K) the share of rows on each curve."""
@@ -104,6 +123,10 @@ class CurvesResult(Result):
         """(n,) the probability that a row belongs to no curve."""
         return self.posterior(x, y, **extras).outlier_score
 
+    @abstractmethod
+    def _half_widths(self, places: Array, level: float, simultaneous: bool) -> Array:
+        """(n, K) of the band, on the scale of the link."""
+
     def _errors(self, data: Data, probability: float | None = None) -> Array:
         """(K, n) of each mean or quantile, on the scale of the link."""
         model, root = self.parameters, self._require_covariance()
@@ -138,7 +161,7 @@ class CurvesResult(Result):
             if len(axes) > 1 or axes[0].levels
             else values[axes[0].name]
         )
-        return np.clip(standard(axes, table), -FAR, FAR)
+        return standard(axes, table).clip(-FAR, FAR)
 
 
 def _read(axis: Axis, column: Column, field: str) -> Array:

@@ -1,5 +1,6 @@
 """The result for curves through (x, y) rows."""
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -7,11 +8,9 @@ from scipy.special import ndtri, stdtrit
 
 from unbraid.arrays import Array, Column, Mask
 from unbraid.errors import InputError
-from unbraid.model.data import Data
 from unbraid.record import Matrix, Record, Vector, XValue, XVector
 from unbraid.results.curves import CurvesResult
 from unbraid.results.diagnostics import Meeting
-from unbraid.results.result import require_probability
 
 _WIDENING = 4.0  # Of a standard error, for each range of x that lies between it and the data.
 
@@ -53,11 +52,12 @@ class RegressionResult(CurvesResult):
     def x_is_time(self) -> bool:
         return self.grid.dtype.kind == "M"
 
-    def band(
-        self, x: Column, level: float = 0.95, *, simultaneous: bool = False
-    ) -> tuple[Array, Array]:
-        """(lower, upper), each (n, K). A simultaneous band holds a whole curve at once."""
-        require_probability(level, "level")
+    def in_range(self, x: Column) -> Mask:
+        """(n, K) whether each curve has data at x. Elsewhere its height is an extrapolation."""
+        values, ends = self._standard(x)[:, None], self._support_ends
+        return np.asarray((ends[::2] <= values) & (values <= ends[1::2]))
+
+    def _half_widths(self, places: Array, level: float, simultaneous: bool) -> Array:
         if self.standard_errors is None or (simultaneous and self.bootstrap_maxima is None):
             remedy = "Fit again with bootstrap=200."
             raise InputError("no_band", "This band needs the bootstrap.", remedy, field="bootstrap")
@@ -67,18 +67,20 @@ class RegressionResult(CurvesResult):
         if simultaneous and self.bootstrap_maxima is not None:
             largest = np.quantile(self.bootstrap_maxima, level, axis=0, method="weibull")
             width = np.maximum(width, largest)
-        # The band is symmetric on the scale of the link, so it stays within y's possible range.
-        family, places, grid = self.parameters.family, self._standard(x), self._standard(self.grid)
-        heights = family.link(self.parameters.means(Data.at(places)).T)
-        tables = (self.standard_errors * family.slope(self.curves)).T
-        errors = np.column_stack([np.interp(places, grid, table) for table in tables])
+        grid, tables, ranges = self._on_link_scale
+        errors = np.transpose([np.interp(places, grid, table) for table in tables])
         # Past the data a curve's course is unknown: widen by its own range per range of x.
-        beyond = np.abs(places - np.clip(places, 0, 1))[:, None]
-        errors += beyond * (_WIDENING * errors + np.ptp(family.link(self.curves), axis=0))
-        return family.inverse(heights - width * errors), family.inverse(heights + width * errors)
+        beyond = np.abs(places - places.clip(0, 1))[:, None]
+        return np.asarray(width * (errors + beyond * (_WIDENING * errors + ranges)))
 
-    def in_range(self, x: Column) -> Mask:
-        """(n, K) whether each curve has data at x. Elsewhere its height is an extrapolation."""
-        values = self._standard(x)[:, None]
-        ends = self._standard([end for span in self.support for end in span])
-        return np.asarray((ends[::2] <= values) & (values <= ends[1::2]))
+    @cached_property
+    def _on_link_scale(self) -> tuple[Array, Array, Array]:
+        """The grid in standard units, and each curve's standard errors and range."""
+        assert self.standard_errors is not None
+        family = self.parameters.family
+        errors = np.ascontiguousarray((self.standard_errors * family.slope(self.curves)).T)
+        return self._standard(self.grid), errors, np.ptp(family.link(self.curves), axis=0)
+
+    @cached_property
+    def _support_ends(self) -> Array:
+        return self._standard([end for span in self.support for end in span])

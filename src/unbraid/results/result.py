@@ -141,7 +141,8 @@ class Result(Record):
         label = self._components(given.pop("label")) if "label" in given else None
         numbers = {name: read_numbers(column, name) for name, column in given.items()}
         require_same_length(y=y, x=x, group=group, label=label, **numbers)
-        counts = np.nan_to_num(numbers.pop("sample_weight", np.ones(len(y)))).clip(0)
+        weights = numbers.pop("sample_weight", None)
+        counts = np.ones(len(y)) if weights is None else np.nan_to_num(weights).clip(0)
         family = self.parameters.family
         size = family.checked(y, **numbers)
         any_cell = y if y.ndim == 1 else np.fmax.reduce(y, axis=1)

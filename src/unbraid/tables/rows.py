@@ -161,12 +161,14 @@ def _membership(fit: Fit, posterior: Posterior) -> dict[str, Added]:
 
 
 def _curves(fit: RegressionFit | AdditiveFit, x: Column, options: RowOptions) -> dict[str, Added]:
-    heights = fit.predict(x)
-    columns = _per_component("curve", heights)
     has_band = fit.method == "likelihood" or fit.settings.bootstrap
     if options.level and (has_band or options.simultaneous):
-        lower, upper = fit.band(x, options.level, simultaneous=options.simultaneous)
-        columns |= _per_component("lower", lower) | _per_component("upper", upper)
+        heights, *band = fit.predict_with_band(x, options.level, simultaneous=options.simultaneous)
+    else:
+        heights, band = fit.predict(x), []
+    columns = _per_component("curve", heights)
+    for name, edge in zip(("lower", "upper"), band, strict=False):
+        columns |= _per_component(name, edge)
     for probability in options.quantiles:
         columns |= _per_component(f"quantile_{probability}", fit.quantile(x, probability))
     missing = np.isnan(heights[:, 0])

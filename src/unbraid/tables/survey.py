@@ -276,7 +276,7 @@ def _probe(cells: Cells) -> list[str]:
 
 def _are_dates(numerals: list[str]) -> bool:
     """Whether these are like 20230601 or 01.2000 too often, and too variously, to be numbers."""
-    if not re.search(r"(19|20)\d\d", " ".join(numerals[:4])):
+    if not any(re.search(r"(19|20)\d\d", cell) and day_of(cell) for cell in numerals[:4]):
         return False
     days = list(filter(None, map(day_of, numerals)))
     is_plain = len(numerals[0]) >= 8 or any(cell[0] == "0" for cell in numerals)
