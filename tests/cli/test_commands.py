@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,14 @@ def frame(tmp_path, monkeypatch):
 def test_fit_prints_the_json_of_the_python_fit(frame):
     local = unbraid.fit_regression(frame["day"], frame["mass"], 2, varying_spread=False)
     assert unbraid.from_json(cli(f"{FIT} --varying-spread off --json").stdout) == local
+
+
+@pytest.mark.parametrize("command", ["serve", "api", "worker"])
+def test_on_windows_the_service_says_where_it_runs(command, monkeypatch):
+    monkeypatch.setattr("unbraid.cli.server.sys", SimpleNamespace(platform="win32"))
+    done = cli(command)
+    assert done.exit_code == 1
+    assert "under WSL or with Docker" in " ".join(done.stderr.split())
 
 
 def test_fit_writes_every_output_and_predict_reads_the_saved_fit(frame, tmp_path):

@@ -65,7 +65,7 @@ class Gaussians:
     @cached_property
     def forms(self) -> Array:
         """(M, d + 1, d + 1) A, such that log q = zᵀ A z."""
-        pulls = np.matvec(self.precisions, self.means)
+        pulls = np.vecdot(self.precisions, self.means[:, None])
         forms = np.empty((len(self), self.width + 1, self.width + 1))
         forms[:, 0, 0] = self.log_peaks - np.vecdot(pulls, self.means) / 2
         forms[:, 0, 1:] = forms[:, 1:, 0] = pulls / 2
@@ -99,7 +99,9 @@ class Gaussians:
             own = atoms[gaps.rows], np.arange(len(gaps.rows))
             y[gaps.rows] = gaps.offsets[own] + self.means[own[0]]
             roots = np.linalg.cholesky(gaps.covariances[own])
-            y[gaps.rows[:, None], gaps.cells] += np.matvec(roots, rng.normal(size=gaps.cells.shape))
+            y[gaps.rows[:, None], gaps.cells] += np.vecdot(
+                roots, rng.normal(size=gaps.cells.shape)[:, None]
+            )
         return y
 
     def _gaps(self, data: Data) -> Iterator["_Gaps"]:
@@ -130,7 +132,9 @@ class _Gaps:
         self.log_factors = log_volumes + self.cells.shape[1] * LOG_ROOT_TAU
         self.offsets = np.where(is_blank, 0, y[rows] - atoms.means[:, None])  # (M, rows, d)
         pulls = np.take_along_axis(self.offsets @ atoms.precisions, self.cells[None], 2)
-        np.put_along_axis(self.offsets, self.cells[None], -np.matvec(self.covariances, pulls), 2)
+        np.put_along_axis(
+            self.offsets, self.cells[None], -np.vecdot(self.covariances, pulls[..., None, :]), 2
+        )
 
 
 def sums(data: Data, counts: Array) -> Array:

@@ -141,7 +141,7 @@ def _boundaries(atoms: Gaussians, first: Indices, second: Indices) -> tuple[Arra
     one, other = atoms.covariances[first], atoms.covariances[second]
     for _ in range(_BOUNDARY_STEPS):
         w = np.linalg.solve(other + t[:, None, None] * (one - other), offsets[..., None])[..., 0]
-        sds = np.sqrt([np.vecdot(np.matvec(covariances, w), w) for covariances in (one, other)])
+        sds = np.sqrt([np.vecdot(np.vecdot(own, w[..., None, :]), w) for own in (one, other)])
         t = sds[1] / sds.sum(axis=0)
     return w, 2 * np.vecdot(w, offsets) / sds.sum(axis=0)
 

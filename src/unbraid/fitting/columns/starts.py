@@ -31,9 +31,8 @@ def from_tree(problem: Problem) -> State:
     size, width = few.shape
     tree, near = KDTree(few), min(_NEIGHBOURS + 1, size)
     lengths, ends = tree.query(few, near)
-    graph = csr_array(
-        (lengths.ravel() + 1e-9, ends.ravel(), np.arange(size + 1) * near), (size, size)
-    )
+    starts = np.arange(size + 1, dtype=np.int32) * near  # Older scipy takes no wider indices.
+    graph = csr_array((lengths.ravel() + 1e-9, ends.ravel().astype(np.int32), starts), (size, size))
     edges = minimum_spanning_tree(graph).tocoo()
     least = max(size / max(_MOST_ENTRIES / max(width, 2), _FEWEST_PIECES) / 2, _PIECE_ROWS)
     pieces = DisjointSet(range(size))
