@@ -14,7 +14,7 @@ from unbraid.jobs.records import FIT_REQUEST, AnyRequest
 from unbraid.jobs.settings import Settings
 from unbraid.options import Options
 from unbraid.requests import MixtureRequest, PredictRequest, RegressionRequest
-from unbraid.tables.options import ROLES
+from unbraid.roles import ROLES
 
 MAX_JSON_PARTS = 180  # Keys, arrays and objects; so also the depth. 50 inline columns take 100.
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.fits import AdditiveFit, Fit
-from unbraid.requests import PredictRequest, fitted_names
+from unbraid.fits import Fit
+from unbraid.requests import PredictRequest
+from unbraid.rows.added import added_columns
 from unbraid.subsets.fitset import FitSet, Fitted
 from unbraid.subsets.rows import PROBLEM, template
-from unbraid.tables.rows import added_columns
 
 Columns = dict[str, list[Any]]
 
@@ -49,11 +49,10 @@ def _of_fit(fit: Fit, request: PredictRequest) -> Columns:
 def _scored(fit: Fit, request: PredictRequest) -> tuple[Columns, Columns]:
     """The request's own columns, and those that the fit adds."""
     given: dict[str, Any] = request.sources
-    names = fitted_names(fit)
-    sizes = {"exposure": fit.exposure_name, "trials": fit.trials_name}
-    roles = {*names, *(role for role in sizes if sizes[role])}
+    names = fit.fitted_names
+    roles = {*names, *fit.size_names}
     _require(given.keys() == roles or given.keys() == {"x"} <= roles)
-    _require(not (isinstance(fit, AdditiveFit) and any(a.levels for a in fit.parameters.axes)))
+    _require(not fit.category_names)
     own: Columns = {}
     arrays: dict[str, Any] = {}
     for role, data in given.items():

@@ -12,9 +12,9 @@ from unbraid.errors import InputError
 from unbraid.jobs.columns import END, InMemory, Source, open_table
 from unbraid.jobs.problems import Refusal
 from unbraid.requests import PredictRequest
+from unbraid.rows.added import RowOptions
 from unbraid.subsets import rows as subsets
 from unbraid.subsets.fitset import Fitted
-from unbraid.tables.rows import RowOptions
 from unbraid_service import quick
 from unbraid_service.bodies import Body, content
 from unbraid_service.fits import OfJob, OfModel, Origin, weigh_fits

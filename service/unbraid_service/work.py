@@ -16,9 +16,9 @@ from unbraid.jobs.models import Models
 from unbraid.jobs.records import AnyRequest, JobRecord
 from unbraid.jobs.rehearsal import rehearsals
 from unbraid.jobs.subsets import Outline
+from unbraid.sources import DataRequest
 from unbraid.subsets import table as subsets
 from unbraid.subsets.fitset import Fitted
-from unbraid.tables.sources import DataRequest
 from unbraid.wire import Dataset, Model
 from unbraid_service.bodies import Body, content
 from unbraid_service.fits import OfJob, Origin, one_of, weigh_fits

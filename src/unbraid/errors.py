@@ -1,5 +1,7 @@
 """The one exception tree."""
 
+from collections.abc import Sequence
+
 
 class UnbraidError(Exception):
     """The base of every error that unbraid raises on purpose."""
@@ -31,3 +33,8 @@ class InputError(UnbraidError, ValueError):
 
 class LimitError(InputError):
     """Input past a stated limit."""
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    """Names for a message."""
+    return ", ".join(repr(name[:60]) for name in names[:most]) + " and more" * (len(names) > most)

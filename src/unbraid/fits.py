@@ -30,7 +30,7 @@ class _Shown(Result):
         Columns are found by the names that the fit was given. `arguments` may give others, as
         the fit takes them, or None to do without; and the options of `RowOptions`.
         """
-        from unbraid.tables.frames import scored
+        from unbraid.rows.frames import scored
 
         return scored(self, data, self._origin.names, arguments)
 

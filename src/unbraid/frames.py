@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from unbraid.arrays import Column, has_names
 from unbraid.errors import InputError
-from unbraid.tables.options import CATEGORIES, ROLES
+from unbraid.roles import CATEGORIES, ROLES, are_names, each, find_columns, naming_columns
 
 Frame = Any  # A pandas, polars or Arrow table, or a dict of columns.
 Names = Mapping[str, list[str]]  # By role.
@@ -56,10 +56,8 @@ def names_among(arguments: Mapping[str, Any], frame: Frame | None) -> dict[str, 
             message = f"{role} is the name {given[:100]!r}, but there is no data."
             remedy = "Give names together with data, or arrays without it."
             raise InputError("invalid_option", message, remedy, field=role)
-        is_list = frame is not None and role in ("x", "y") and isinstance(given, list | tuple)
-        names = given if is_list else [given]
-        if names and all(isinstance(name, str) for name in names):
-            found[role] = _as_spelt(names, frame, role)
+        if frame is not None and are_names(given, role) and given:
+            found[role] = _as_spelt(given, frame, role)
     return found
 
 
@@ -76,12 +74,8 @@ def column_labels(frame: Frame) -> dict[str, Any]:
 @contextmanager
 def columns_of(frame: Frame, names: Names) -> Iterator[dict[str, Column]]:
     """Each role's columns, by their names. An `InputError` about one leaves with its name."""
-    try:
+    with naming_columns(names):
         yield {role: _columns(frame, role, wanted) for role, wanted in names.items()}
-    except InputError as error:
-        if error.column is None and len(named := names.get(error.field or "", [])) == 1:
-            error.column = named[0]
-        raise
 
 
 def as_frame(columns: Mapping[str, Any], library: str) -> Frame:
@@ -94,9 +88,7 @@ def as_frame(columns: Mapping[str, Any], library: str) -> Frame:
     return nw.from_arrow(pa.table(columns), backend=cast(Any, library)).to_native()
 
 
-def _as_spelt(wanted: Sequence[str], frame: Frame, role: str) -> list[str]:
-    from unbraid.tables.roles import each, find_columns
-
+def _as_spelt(wanted: str | Sequence[str], frame: Frame, role: str) -> list[str]:
     return each(find_columns(wanted, list(column_labels(frame)), role))
 
 

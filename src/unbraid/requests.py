@@ -13,18 +13,18 @@ from pydantic import Field, model_validator
 from unbraid.api import fit_mixture, fit_regression
 from unbraid.censoring import with_typed_limits
 from unbraid.errors import InputError
-from unbraid.fits import AdditiveFit, ColumnsFit, Fit, RegressionFit
+from unbraid.fits import Fit
 from unbraid.fitting.columns.table import prepare_table
 from unbraid.fitting.sample import prepare
 from unbraid.options import JobLabels, MixtureOptions, RegressionOptions
 from unbraid.progress import Progress, silent
 from unbraid.results.diagnostics import FitWarning
+from unbraid.roles import CATEGORIES, ROLES, SEVERAL, Names, each, find_column, find_columns
+from unbraid.rows.added import RowOptions
+from unbraid.rows.blocks import row_output
+from unbraid.sources import DataRequest, Several
 from unbraid.tables.columns import about
-from unbraid.tables.options import CATEGORIES, ROLES, SEVERAL
-from unbraid.tables.roles import Names, arguments, coded, each, find_columns
-from unbraid.tables.rows import RowOptions, row_output
-from unbraid.tables.selection import find_column, require_filled
-from unbraid.tables.sources import DataRequest, Several
+from unbraid.tables.selection import arguments, coded, require_filled
 
 BLOCK_ROWS = 1 << 16
 READING_NOTE = "reading_note"  # The code of a warning about how the file was read.
@@ -75,15 +75,14 @@ class PredictRequest(RowOptions, DataRequest):
     def completed(self, fit: Fit, available: Sequence[str]) -> Self:
         """With the fit's own column names in place of those left out, and in the fit's order."""
         given, names = self.names, Names()
-        for role, fitted in fitted_names(fit).items():
+        for role, fitted in fit.fitted_names.items():
             if role in given and len(fitted) == len(each(given[role])) == 1:
                 continue  # One column is taken whatever its name.
-            is_optional = role == "y" and "x" in fitted_names(fit) and role not in given
+            is_optional = role == "y" and "x" in fit.fitted_names and role not in given
             with suppress(*[InputError] * is_optional):
                 names[role] = find_columns(fitted, each(given.get(role, available)), role)
-        sizes = {"exposure": fit.exposure_name, "trials": fit.trials_name}
-        for role, name in sizes.items():
-            if name and getattr(self, role) is None and (self.y is not None or "y" in names):
+        for role, name in fit.size_names.items():
+            if getattr(self, role) is None and (self.y is not None or "y" in names):
                 try:
                     names[role] = find_column(name, available, role)
                 except InputError as error:
@@ -172,12 +171,6 @@ def drawn_columns(
         return [arrays.pop(role) for role in SEVERAL if role in arrays], arrays
 
 
-def fitted_names(fit: Fit) -> dict[str, list[str]]:
-    if isinstance(fit, RegressionFit | AdditiveFit):
-        return {"x": fit.x_names, "y": [fit.y_name]}
-    return {"y": fit.column_names if isinstance(fit, ColumnsFit) else [fit.y_name]}
-
-
 def _spelt_as(
     request: RegressionRequest | MixtureRequest, table: pa.Table
 ) -> RegressionRequest | MixtureRequest:
@@ -207,6 +200,6 @@ def _arguments_for(
 ) -> AbstractContextManager[dict[str, Any]]:
     """The request's several columns must be in the fit's order, whose names they take."""
     names = request.columns(table.column_names)
-    axes = fit.parameters.axes if isinstance(fit, AdditiveFit) else ()
-    pairs = zip(each(names.get("x", [])), axes, strict=False)
-    return arguments(table, names, [name for name, axis in pairs if axis.levels], fitted_names(fit))
+    pairs = zip(each(names.get("x", [])), fit.fitted_names.get("x", []), strict=False)
+    categories = [name for name, fitted in pairs if fitted in fit.category_names]
+    return arguments(table, names, categories, fit.fitted_names)

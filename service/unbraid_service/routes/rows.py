@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from unbraid.tables.rows import Probability, RowOptions
+from unbraid.rows.added import Probability, RowOptions
 from unbraid.wire import RowPage
 from unbraid_service import rows
 from unbraid_service.bodies import Body

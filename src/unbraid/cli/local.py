@@ -202,13 +202,16 @@ def predict(
     if file:
         table = _read(file, flags)
     else:
+        from unbraid.tables.cells import from_values
         from unbraid.tables.survey import survey_values
 
-        name, *others = next(iter(requests.fitted_names(subsets.template(result)).values()))
+        name, *others = next(iter(subsets.template(result).fitted_names.values()))
         if others:
             message = "--at gives one column, but this fit has several."
             raise InputError("invalid_option", message, "Give a FILE of rows.", field="at")
-        table = survey_values({name: at or []}, ReadOptions.parse(**given(ReadOptions, flags)))
+        table = survey_values(
+            {name: from_values(at or [])}, ReadOptions.parse(**given(ReadOptions, flags))
+        )
     write(rows or STREAM, tables.to_csv(subsets.predict(result, request, table)))
 
 

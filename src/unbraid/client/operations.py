@@ -23,8 +23,9 @@ from unbraid.errors import InputError, UnbraidError
 from unbraid.fits import MixtureFit, RegressionFit
 from unbraid.options import FitOptions, JobLabels, Method, MixtureOptions, Noise, RegressionOptions
 from unbraid.progress import Progress, silent
+from unbraid.roles import ROLES, are_names
 from unbraid.subsets.fitset import Fitted, from_json
-from unbraid.tables.options import ROLES, ReadOptions, are_names
+from unbraid.tables.options import ReadOptions
 from unbraid.wire import ENDED, Dataset, DatasetPage, Job, JobPage, Problem, Status, SubsetPage
 
 Data = Any  # A path, a file's bytes, a data frame, or an uploaded `Dataset`.

@@ -12,10 +12,18 @@ from unbraid.arrays import Column
 from unbraid.censoring import censored_cells
 from unbraid.errors import InputError
 from unbraid.frames import Frame, column_labels
+from unbraid.roles import (
+    CATEGORIES,
+    SEVERAL,
+    Names,
+    are_names,
+    each,
+    find_column,
+    find_columns,
+    one_or_several,
+)
 from unbraid.tables.columns import Reading
-from unbraid.tables.options import CATEGORIES, SEVERAL, are_names
-from unbraid.tables.roles import Names, each, find_columns, one_or_several
-from unbraid.tables.selection import as_array, as_covariate, find_column
+from unbraid.tables.selection import as_array, as_covariate
 
 
 def pack_frame(frame: Frame) -> bytes:

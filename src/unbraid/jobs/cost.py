@@ -2,7 +2,7 @@
 
 from unbraid.jobs.records import AnyRequest
 from unbraid.options import MAX_COMPONENTS
-from unbraid.tables.roles import each
+from unbraid.roles import each
 
 _FEWEST_ROWS = 2000  # The search takes no less time on fewer.
 _USUAL_SEARCH = 4  # Choosing K costs about as much as a fit with this K.

@@ -6,8 +6,11 @@ from unbraid.results.mixture import GroupResult, MixtureResult
 from unbraid.results.regression import RegressionResult
 from unbraid.results.result import Result
 
+AnyResult = RegressionResult | AdditiveResult | MixtureResult | ColumnsResult
+
 __all__ = [
     "AdditiveResult",
+    "AnyResult",
     "ColumnsResult",
     "GroupResult",
     "MixtureResult",

@@ -37,6 +37,10 @@ class AdditiveResult(CurvesResult):
     def x_names(self) -> list[str]:
         return [axis.name for axis in self.parameters.axes]
 
+    @property
+    def category_names(self) -> list[str]:
+        return [axis.name for axis in self.parameters.axes if axis.levels]
+
     def in_range(self, x: Column) -> Mask:
         """(n, K) false where a covariate lies outside the fitted rows' range, or is a new level."""
         places, tops = self._standard(x), [len(axis.levels) or 1 for axis in self.parameters.axes]

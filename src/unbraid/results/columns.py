@@ -44,6 +44,10 @@ class ColumnsResult(GroupResult):
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def fitted_names(self) -> dict[str, list[str]]:
+        return {"y": self.column_names}
+
     def in_range(self, y: Column) -> Array:
         """(n,) whether each row has no cell beyond its column's range."""
         values, (low, high) = self.read_y(y), np.transpose([c.range for c in self.columns])

@@ -43,6 +43,14 @@ class CurvesResult(Result):
     coefficients: list[Coefficient] = []  # noqa: RUF012
     """Of the effects that are straight lines or categories."""
 
+    @property
+    @abstractmethod
+    def x_names(self) -> list[str]: ...
+
+    @property
+    def fitted_names(self) -> dict[str, list[str]]:
+        return {"x": self.x_names, "y": [self.y_name]}
+
     def predict(self, x: Column) -> Array:
         """(n, K) curve heights: the mean of each component."""
         return self.parameters.means(Data.at(self._standard(x))).T

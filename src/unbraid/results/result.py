@@ -101,6 +101,22 @@ class Result(Record):
         """The median exposure or number of trials; 1 without them."""
         return float(getattr(self.parameters.family, "typical_size", 1))
 
+    @property
+    def fitted_names(self) -> dict[str, list[str]]:
+        """The names of the columns of x, if there is one, and of y."""
+        return {"y": [self.y_name]}
+
+    @property
+    def size_names(self) -> dict[str, str]:
+        """The name of the exposure or of the trials, by its role, if the fit had either."""
+        names = {"exposure": self.exposure_name, "trials": self.trials_name}
+        return {role: name for role, name in names.items() if name}
+
+    @property
+    def category_names(self) -> list[str]:
+        """The covariates that are categories."""
+        return []
+
     def read_y(self, y: Column) -> Array:
         """y as the numbers that the fit takes."""
         return read_numbers(y, "y")

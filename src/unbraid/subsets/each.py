@@ -8,9 +8,9 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 from unbraid.arrays import Column, Indices, read_categories
 from unbraid.fits import Fit
 from unbraid.progress import Progress, part_of, silent
+from unbraid.roles import ROLES
 from unbraid.subsets.fitset import FitSet, Outcome, outcome_of
 from unbraid.subsets.split import sliceable, split_to_fit, take
-from unbraid.tables.options import ROLES
 
 P = ParamSpec("P")
 Single = TypeVar("Single", bound=Fit, covariant=True)

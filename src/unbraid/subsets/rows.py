@@ -10,10 +10,11 @@ from unbraid.arrays import Indices
 from unbraid.errors import InputError
 from unbraid.fits import Fit
 from unbraid.requests import BLOCK_ROWS, PredictRequest
+from unbraid.roles import find_column
+from unbraid.rows.added import beside
 from unbraid.subsets.fitset import FitSet, Fitted
 from unbraid.subsets.split import among, split
-from unbraid.tables.rows import beside
-from unbraid.tables.selection import as_array, find_column
+from unbraid.tables.selection import as_array
 
 PROBLEM = "subset_problem"  # The column that says why a row has no fit.
 UNKNOWN = "unknown_subset"

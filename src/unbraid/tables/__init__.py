@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from unbraid.tables.options import Limits, ReadOptions
 
 if TYPE_CHECKING:
-    from unbraid.tables.description import Description, describe
+    from unbraid.tables.describing import describe
+    from unbraid.tables.description import Description
     from unbraid.tables.export import to_csv, to_lists
     from unbraid.tables.reader import ReadingNote, read_cells, read_table
 
@@ -24,7 +25,7 @@ __all__ = [
 
 _HOMES = {
     "Description": "description",
-    "describe": "description",
+    "describe": "describing",
     "ReadingNote": "reader",
     "read_cells": "reader",
     "read_table": "reader",

@@ -89,8 +89,3 @@ def from_values(values: Sequence[Any]) -> pa.Array:
             return pa.array(values, pa.float64() if float in kinds else None, from_pandas=True)
     texts = [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
     return pa.array(texts, pa.string())
-
-
-def listed(names: Sequence[str], most: int = 20) -> str:
-    """Names for a message."""
-    return ", ".join(repr(name[:60]) for name in names[:most]) + " and more" * (len(names) > most)

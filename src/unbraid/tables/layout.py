@@ -9,7 +9,8 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unbraid.tables.cells import MISSING, Grid, Origin, first_where, listed
+from unbraid.errors import listed
+from unbraid.tables.cells import MISSING, Grid, Origin, first_where
 from unbraid.tables.dates import day_of
 from unbraid.tables.numbers import UNIT, marks_of
 from unbraid.tables.options import MAX_HEADER_ROW

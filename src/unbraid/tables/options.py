@@ -13,20 +13,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_HEADER_ROW = 200
-# What a column can be to a fit.
-ROLES = ("x", "y", "sample_weight", "exposure", "trials", "group", "label", "by")
-CATEGORIES = ("group", "label", "by")
-SEVERAL = ("x", "y")  # The roles that several columns may have at once.
-
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Kind = Literal["number", "date", "boolean", "text"]
-
-
-def are_names(given: object, role: str) -> bool:
-    """Whether this could name the columns of a role."""
-    if role in SEVERAL and isinstance(given, list | tuple):
-        return all(isinstance(name, str) for name in given)
-    return isinstance(given, str)
 
 
 class ReadOptions(Options):

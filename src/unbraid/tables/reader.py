@@ -16,8 +16,8 @@ import chardet
 import numpy as np
 import pyarrow as pa
 
-from unbraid.errors import InputError
-from unbraid.tables.cells import Content, Grid, listed
+from unbraid.errors import InputError, listed
+from unbraid.tables.cells import Content, Grid
 from unbraid.tables.columns import Reading, about
 from unbraid.tables.formats.delimited import read_delimited
 from unbraid.tables.formats.documents import is_json, read_json

@@ -1,9 +1,7 @@
-"""Columns by the names that users give them, as the arrays that a fit takes."""
+"""A table's columns, as the arrays that a fit takes."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from difflib import get_close_matches
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,26 +10,46 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from unbraid.errors import InputError
-from unbraid.tables.cells import Cells, listed
+from unbraid.roles import CATEGORIES, Names, each, folded, naming_columns
+from unbraid.tables.cells import Cells
 from unbraid.tables.columns import Reading, fault, kind_of, to_names, to_values
 from unbraid.tables.numbers import first_censored, with_signs
-from unbraid.tables.options import CATEGORIES
 
 
-def find_column(wanted: str, names: Sequence[str], field: str) -> str:
-    """The name itself, or else the only one that differs in case, spaces or underscores."""
-    if wanted in names:
-        return wanted
-    matches = [name for name in names if _key(name) == _key(wanted)]
-    if len(matches) == 1:
-        return matches[0]
-    keys = {_key(name): name for name in names}
-    close = matches or [keys[key] for key in get_close_matches(_key(wanted)[:100], keys)]
-    remedy = f"The columns are {listed(names)}."
-    if close:
-        remedy = f"Did you mean {' or '.join(map(repr, close))}? {remedy}"
-    message = f"There is no column {wanted[:100]!r}."
-    raise InputError("unknown_column", message, remedy, field=field, column=wanted)
+def coded(table: pa.Table, names: Sequence[str]) -> list[str]:
+    """Those of these columns that the file itself stores as categories, as Parquet can."""
+    return [name for name in names if pa.types.is_dictionary(table.field(name).type)]
+
+
+@contextmanager
+def arguments(
+    table: pa.Table,
+    names: Names,
+    categorical: Collection[str],
+    keys: Mapping[str, list[str]] | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The array of each role; for x, and for several y, a dict of them by name, or by the
+    role's `keys`.
+
+    An `InputError` about a role leaves with its column's name.
+    """
+
+    def converted(role: str, own: str | list[str]) -> Any:
+        if role == "x":
+            arrays = [as_covariate(table, name, name in categorical) for name in each(own)]
+        elif isinstance(own, str):
+            return as_array(table, own, role)
+        else:
+            arrays = [as_array(table, name, role) for name in own]
+        return dict(zip((keys or {}).get(role) or each(own), arrays, strict=True))
+
+    try:
+        with naming_columns(names):
+            yield {role: converted(role, own) for role, own in names.items()}
+    except InputError as error:
+        if (error.code, error.field) == ("not_numeric", "x") and "categorical" not in error.remedy:
+            error.remedy += " If the column holds categories, list it in categorical."
+        raise
 
 
 def require_filled(table: pa.Table, name: str, role: str) -> None:
@@ -95,7 +113,7 @@ def _require_one_spelling(labels: Cells, name: str) -> None:
     """Refuse a word spelt in two ways, such as Male and male, which would count as two labels."""
     seen: dict[str, str] = {}
     for word in labels.unique().drop_null()[:100].to_pylist() if labels.type == pa.string() else ():
-        key = _key(word).rstrip(".")
+        key = folded(word).rstrip(".")
         if len(set(key)) > 2 and key.isalpha() and seen.setdefault(key, word) != word:
             row = pc.index(labels, word).as_py() + 1
             message = f"Column {name!r} holds {word!r} in row {row}, but {seen[key]!r} above it."
@@ -103,7 +121,3 @@ def _require_one_spelling(labels: Cells, name: str) -> None:
             raise InputError(
                 "ambiguous_column", message, remedy, field="label", column=name, row=row
             )
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())

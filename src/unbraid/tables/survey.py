@@ -3,12 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,7 +24,6 @@ from unbraid.tables.cells import (
     cast_to_first,
     filled,
     first_where,
-    from_values,
     is_ascii,
 )
 from unbraid.tables.columns import Reading, kind_of, to_names, to_values
@@ -74,10 +72,9 @@ def survey(grid: Grid, options: ReadOptions, *, convert: bool = False) -> pa.Tab
     return pa.table(list(columns), schema=pa.schema(fields, {"file": json.dumps(facts)}))
 
 
-def survey_values(columns: Mapping[str, Sequence[Any]], options: ReadOptions) -> pa.Table:
-    """A table from lists of JSON values."""
-    table = pa.table({name: from_values(cells) for name, cells in columns.items()})
-    return survey(Grid(table, "json"), options)
+def survey_values(columns: Mapping[str, pa.Array], options: ReadOptions) -> pa.Table:
+    """A table of columns that `from_values` has made."""
+    return survey(Grid(pa.table(columns), "json"), options)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.json
 from pydantic_core import from_json
 
-from unbraid.errors import InputError, LimitError
-from unbraid.tables.cells import Content, Grid, from_values, listed
+from unbraid.errors import InputError, LimitError, listed
+from unbraid.tables.cells import Content, Grid, from_values
 from unbraid.tables.options import Limits
 
 _BLOCK = 1 << 22

@@ -6,8 +6,8 @@ from itertools import accumulate
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unbraid.errors import InputError
-from unbraid.tables.cells import Cells, Content, Grid, listed, null_where
+from unbraid.errors import InputError, listed
+from unbraid.tables.cells import Cells, Content, Grid, null_where
 from unbraid.tables.columns import Reading, kind_of, to_values
 from unbraid.tables.options import Limits
 

@@ -15,8 +15,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from unbraid.errors import InputError, LimitError
-from unbraid.tables.cells import Grid, listed
+from unbraid.errors import InputError, LimitError, listed
+from unbraid.tables.cells import Grid
 from unbraid.tables.columns import Reading
 from unbraid.tables.layout import HEAD_ROWS, find_layout
 from unbraid.tables.options import Limits, ReadOptions

@@ -9,10 +9,10 @@ from pydantic import AllowInfNan, BaseModel, ConfigDict, model_validator
 from unbraid.arrays import require_same_length
 from unbraid.errors import InputError, LimitError
 from unbraid.options import MAX_COVARIATES
-from unbraid.tables.cells import Grid, from_values
-from unbraid.tables.options import CATEGORIES, ROLES, ReadOptions, are_names
-from unbraid.tables.roles import Names, each, find_columns, one_or_several
-from unbraid.tables.survey import survey
+from unbraid.roles import CATEGORIES, ROLES, Names, are_names, each, find_columns, one_or_several
+from unbraid.tables.cells import from_values
+from unbraid.tables.options import ReadOptions
+from unbraid.tables.survey import survey_values
 
 Values = list[Annotated[float, AllowInfNan()] | int | str | bool | None]
 Data = str | Values
@@ -88,7 +88,7 @@ class DataRequest(BaseModel):
                 is_name = role in CATEGORIES and cells.type == pa.string()
                 columns[name] = cells.dictionary_encode() if is_name else cells
         require_same_length(**columns)
-        return survey(Grid(pa.table(columns), "json"), ReadOptions())
+        return survey_values(columns, ReadOptions())
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:

@@ -7,8 +7,9 @@ import narwhals as nw
 import pyarrow as pa
 
 from unbraid.frames import Frame, Names, column_labels, columns_of, names_among
-from unbraid.tables.options import ROLES
-from unbraid.tables.rows import RowOptions, added_columns, beside
+from unbraid.results import AnyResult
+from unbraid.roles import ROLES
+from unbraid.rows.added import RowOptions, added_columns, beside
 
 
 def scored(fit: Any, frame: Frame, called: Names, arguments: dict[str, Any]) -> Frame:
@@ -25,17 +26,18 @@ def scored(fit: Any, frame: Frame, called: Names, arguments: dict[str, Any]) -> 
 
 
 def _fitted_names(
-    fit: Any, frame: Frame, called: Names, given: Mapping[str, Any]
+    fit: AnyResult, frame: Frame, called: Names, given: Mapping[str, Any]
 ) -> dict[str, list[str]]:
     """Of the roles that are not `given`. Curves need no y, and no fit needs labels or groups."""
     present = column_labels(frame)
-    names = {"x": getattr(fit, "x_names", [])}
-    if not names["x"] or given.get("y", present.get(fit.y_name)) is not None:
-        names["y"] = getattr(fit, "column_names", [fit.y_name])
-        names |= {"exposure": [fit.exposure_name], "trials": [fit.trials_name]}
+    names = fit.fitted_names
+    if "x" in names and given.get("y", present.get(fit.y_name)) is None:
+        del names["y"]
+    else:
+        names |= {role: [name] for role, name in fit.size_names.items()}
         known = (role for role in ("group", "label", "sample_weight") if role in called)
         names |= {role: called[role] for role in known if called[role][0] in present}
-    return {role: own for role, own in names.items() if any(own) and role not in given}
+    return {role: own for role, own in names.items() if role not in given}
 
 
 def _with_columns(frame: Frame, added: pa.Table) -> Frame:
