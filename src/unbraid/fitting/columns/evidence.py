@@ -1,6 +1,6 @@
 """The prior of the atoms, their M-step and their evidence, all from their sufficient statistics.
 
-    masses ~ Dirichlet(1)      μ_j ~ t₄(the rows' mean, their covariance)
+    M ~ Poisson(1)      masses ~ Dirichlet(1)      μ_j ~ t₄(the rows' mean, their covariance)
     Σ_j⁻¹ ~ Wishart(ν, (ν Ψ)⁻¹)      Ψ⁻¹ ~ Wishart(ν₀, (ν₀ diag Ψ)⁻¹)
 
 The evidence chooses Ψ, ν and ν₀. A large ν gives all atoms one covariance, and a large ν₀ makes it
@@ -112,9 +112,9 @@ class Prior:
         return np.asarray(of_scatter + of_mean + gammaln(moments.rows + 1))
 
     def log_evidence(self, moments: Moments) -> float:
-        """Of the rows and their atoms together. The atoms may be numbered in M! ways."""
+        """Of the rows and their atoms together. The M! ways to number them cancel M's prior."""
         count, rows = len(moments.rows), moments.rows.sum()
-        of_masses = gammaln(count) - gammaln(rows + count) + gammaln(count + 1)
+        of_masses = gammaln(count) - gammaln(rows + count)
         return float(self.log_marginals(moments).sum() + of_masses + self.log_occam)
 
 

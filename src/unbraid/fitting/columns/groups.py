@@ -10,7 +10,7 @@ from unbraid.fitting.choice import RIVAL
 from unbraid.fitting.columns.em import Problem, State
 from unbraid.fitting.columns.evidence import Moments
 from unbraid.fitting.columns.known import heeding
-from unbraid.fitting.columns.links import partitions
+from unbraid.fitting.columns.partitions import partitions
 from unbraid.fitting.columns.missing import drawn, filled, pruned
 from unbraid.fitting.columns.reading import Role, readings
 from unbraid.fitting.columns.scales import explored

@@ -24,7 +24,7 @@ def merged(state: State) -> State:
     roots = np.sqrt(state.mass / counts)
     roots *= np.sqrt(roots)
     gains -= alone[first] + alone[second] + 2 * ((roots * counts) @ roots.T)[first, second]
-    gains -= np.log(state.size**2 / counts.sum())  # From the prior of the masses.
+    gains -= np.log(state.size / counts.sum())  # From the prior of the masses.
     is_free, is_kept = np.ones((2, state.size), dtype=bool)
     most = max(int(_MERGED_SHARE * state.size), 1)
     for pair in np.argsort(-gains)[: 3 * most]:
