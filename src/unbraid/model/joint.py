@@ -54,6 +54,19 @@ class JointModel:
     def posterior(self, data: Data) -> "JointPosterior":
         return JointPosterior(self, data)
 
+    def sample(self, n: int, width: int, rng: np.random.Generator) -> tuple[Array, Indices]:
+        """n rows that are no strays, and their components. Columns it does not model are NaN."""
+        atoms, family, y = self.atoms, self.family, np.full((n, width), np.nan)
+        drawn = rng.choice(len(atoms), n, p=atoms.masses / atoms.masses.sum())
+        standard = rng.normal(size=(n, atoms.width))
+        for j, root in enumerate(np.linalg.cholesky(atoms.covariances)):
+            standard[drawn == j] = atoms.means[j] + standard[drawn == j] @ root.T
+        for place, column, values in zip(family.places, family.columns, standard.T, strict=True):
+            y[:, place] = column.inverse(values)
+        for other in family.unrelated:
+            y[:, other.place] = other.sample(n, rng)
+        return y, np.take(self.owners, drawn)
+
     def parted(self, owners: Indices) -> Self:
         return replace(self, owners=tuple(owners.tolist()))
 

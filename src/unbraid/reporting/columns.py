@@ -1,10 +1,10 @@
 """The fields of a fit of groups in several columns."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import isnan
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -32,12 +32,38 @@ _MOST_STEPS, _LEAST_GROWTH = 25, 0.02  # Of the steps in which that answer build
 _TILT_ROWS = 3000  # Enough to show what share of the information an overlap hides.
 
 
+@dataclass(frozen=True)
+class _Totals:
+    """What one pass over all the rows gives."""
+
+    strays: float
+    log_likelihood: float
+    means: Array  # (K, columns) of the cells that there are.
+    sds: Array
+
+    @classmethod
+    def of(cls, model: JointModel, table: Table) -> Self:
+        origin, widths = np.mean(table.ranges, axis=1), np.ptp(table.ranges, axis=1)
+        strays, log_likelihood, sums = 0.0, 0.0, np.zeros((3, model.count, len(origin)))
+        for rows, data in blocks(table, model, np.arange(len(table.y))):
+            posterior, offsets = model.posterior(data), table.cells(rows) - origin
+            strays += float(data.counts @ (posterior.outlier_score > 0.5))
+            log_likelihood += posterior.log_likelihood + float(data.counts @ data.log_jacobian)
+            is_known = np.abs(offsets) <= widths
+            offsets[~is_known] = 0
+            sums += [posterior.mass @ power for power in (is_known, offsets, offsets**2)]
+        means, squares = sums[1:] / np.maximum(sums[0], np.finfo(float).tiny)
+        sds = np.sqrt(np.maximum(squares - means**2, 0))
+        return cls(strays, log_likelihood, origin + means, sds)
+
+
 def column_fields(
     estimate: ColumnsEstimate, table: Table, options: MixtureOptions
 ) -> dict[str, Any]:
     state, sample = estimate.state, table.sample
     fitted = state.model
-    firsts = [fitted.component(k).moments[0][0] for k in range(fitted.count)]
+    totals = _Totals.of(fitted, table)
+    firsts = totals.means[:, fitted.family.places[0]]
     order = np.lexsort((firsts, -fitted.weights.round(9) * (options.order == "weight")))
     model, pairs = fitted.reordered(order), dict(_separations(state, order))
     doubts = [
@@ -45,8 +71,7 @@ def column_fields(
         for pair, apart in pairs.items()
         if apart.overlap > MOST_OVERLAP and not is_known(state.posterior, *order[list(pair)])
     ]
-    strays, means, sds = _profiles(fitted, table)
-    strays = round(strays * sample.design_effect, 6)
+    strays = round(totals.strays * sample.design_effect, 6)
     columns = _columns(model, estimate, table)
     lead = int(np.argmax([columns[place].importance for place in model.family.places]))
     family, ends = model.family.columns[lead], columns[model.family.places[lead]].range
@@ -73,10 +98,11 @@ def column_fields(
             group_correlation=None if sample.group is None else 0.0,
             design_effect=sample.design_effect,
         ),
+        **_criteria(state, totals.log_likelihood, sample.size),
         "parameters": model,
         "columns": columns,
-        "means": means[order],
-        "sds": sds[order],
+        "means": totals.means[order],
+        "sds": totals.sds[order],
         "preview": [
             [None if isnan(v) else float(f"{v:.{_DIGITS}g}") for v in row] for row in shown.tolist()
         ],
@@ -106,18 +132,18 @@ def _importance(model: JointModel, column: int) -> float:
     return float(np.clip((right - 1) / (model.count - 1), 0, 1))
 
 
-def _profiles(model: JointModel, table: Table) -> tuple[float, Array, Array]:
-    """The strays, and (K, columns) means and standard deviations of the cells that there are."""
-    origin = np.mean(table.ranges, axis=1)
-    strays, totals = 0.0, np.zeros((3, model.count, len(origin)))
-    for rows, data in blocks(table, model, np.arange(len(table.y))):
-        posterior, y = model.posterior(data), table.cells(rows)
-        strays += float(data.counts @ (posterior.outlier_score > 0.5))
-        is_known = np.abs(y - origin) <= np.ptp(table.ranges, axis=1)
-        offsets = np.where(is_known, y - origin, 0)
-        totals += [posterior.mass @ power for power in (is_known, offsets, offsets**2)]
-    means, squares = totals[1:] / np.maximum(totals[0], np.finfo(float).tiny)
-    return strays, origin + means, np.sqrt(np.maximum(squares - means**2, 0))
+def _criteria(state: State, log_likelihood: float, size: float) -> dict[str, float]:
+    """Beyond the rows and columns that the search saw, a parameter is charged as BIC does."""
+    joint = state.prior.effective_parameters(state.moments)
+    unrelated = sum(len(other.shape.parameters) - 1 for other in state.model.family.unrelated)
+    occam = state.posterior.log_likelihood - state.evidence
+    occam += (joint * np.log(size / state.problem.data.size) + unrelated * np.log(size)) / 2
+    return {
+        "log_likelihood": log_likelihood,
+        "effective_parameters": joint + unrelated,
+        "bic": (joint + unrelated) * np.log(size) - 2 * log_likelihood,
+        "log_evidence": log_likelihood - occam,
+    }
 
 
 def _separations(state: State, order: Indices) -> Iterator[tuple[tuple[int, int], Separation]]:

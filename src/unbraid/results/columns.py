@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from unbraid.arrays import Array, Column, has_names, named_columns, read_matrix
+from unbraid.arrays import Array, Column, Indices, has_names, named_columns, read_matrix
 from unbraid.errors import InputError
 from unbraid.model.joint import JointModel
 from unbraid.record import Matrix, Record
@@ -47,6 +47,17 @@ class ColumnsResult(GroupResult):
     @property
     def fitted_names(self) -> dict[str, list[str]]:
         return {"y": self.column_names}
+
+    def sample(self, n: int, seed: int | None = None) -> tuple[Array, Indices]:
+        """(n, columns) new rows before any rounding, and the group that each came from.
+
+        A redundant column is NaN, since the fit has no model of it.
+        """
+        y, groups = self.parameters.sample(n, len(self.columns), np.random.default_rng(seed))
+        for c, column in enumerate(self.columns):
+            if column.role == "constant":
+                y[:, c] = column.range[0]
+        return y, groups
 
     def in_range(self, y: Column) -> Array:
         """(n,) whether each row has no cell beyond its column's range."""

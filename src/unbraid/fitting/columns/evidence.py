@@ -1,15 +1,16 @@
 """The prior of the atoms, their M-step and their evidence, all from their sufficient statistics.
 
     M ~ Poisson(1)      masses ~ Dirichlet(1)      μ_j ~ t₄(the rows' mean, their covariance)
-    Σ_j⁻¹ ~ Wishart(ν, (ν Ψ)⁻¹)      Ψ⁻¹ ~ Wishart(ν₀, (ν₀ diag Ψ)⁻¹)
+    Σ_j⁻¹ ~ Wishart(ν, (ν Ψ)⁻¹)      Ψ⁻¹ ~ Wishart(ν₀, (ν₀ c diag Ψ)⁻¹)
 
-The evidence chooses Ψ, ν and ν₀. A large ν gives all atoms one covariance, and a large ν₀ makes it
-diagonal, so that few rows get a plain model with no list of structures to search.
+The evidence chooses Ψ, ν, ν₀ and c. A large ν gives all atoms one covariance, and a large ν₀ makes
+it diagonal, so that few rows get a plain model with no list of structures to search. A small c
+spares the thin directions of columns that correlate strongly, in which groups often differ.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammaln
@@ -21,7 +22,7 @@ from unbraid.model.shape import LOG_ROOT_TAU
 _EQUAL = 1e6  # A ν that leaves the atoms no covariance of their own.
 _TAILS = 4  # Of Student's t for the means, under which a small far group stays possible.
 _STRENGTHS = 2.0 ** np.arange(1, 11)  # Of ν − d + 1: from next to no prior, to as good as equal.
-_FRACTIONS = 2.0 ** -np.r_[0:2:0.25, 2:20]
+_FRACTIONS = 2.0 ** -np.r_[0:2:0.25, 2:20]  # Of c: finely near 1, where ν₀ may be large.
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,15 @@ class Prior:
     typical: Array  # Ψ
     strength: float  # ν
     log_occam: float = 0.0  # What choosing Ψ takes from the evidence.
+    diagonal_share: float = 0.0  # How far Ψ was shrunk.
 
     @classmethod
     def of(cls, moments: Moments) -> Self:
         """The one under which all atoms have the pooled covariance."""
         whole = Moments(moments.sums.sum(axis=0, keepdims=True))
-        spread = _towards_diagonal(whole.scatters[0] / whole.rows[0], whole.rows[0])[0]
+        spread = _towards_diagonal(whole.scatters[0] / whole.rows[0], whole.rows[0]).covariance
         rows = moments.freedom.sum()
-        pooled = _towards_diagonal(moments.scatters.sum(axis=0) / rows, rows)[0]
+        pooled = _towards_diagonal(moments.scatters.sum(axis=0) / rows, rows).covariance
         return cls(whole.means[0], spread, pooled, _EQUAL)
 
     def updated(self, moments: Moments) -> Self:
@@ -89,14 +91,22 @@ class Prior:
         rows = np.sum(strength * freedom / (strength + freedom))  # That Ψ is known from.
         if len(values) == 1:
             rows = freedom[0]
-        typical, log_occam = _towards_diagonal(step @ a @ step.T, rows)
-        return replace(self, typical=typical, strength=strength, log_occam=log_occam)
+        typical, log_occam, share = _towards_diagonal(step @ a @ step.T, rows)
+        return type(self)(self.mean, self.spread, typical, strength, log_occam, share)
 
     def atoms(self, moments: Moments) -> Gaussians:
         """Σ_j = (ν Ψ + S_j) / (ν + n_j − 1)"""
         scatters = self.strength * self.typical + moments.scatters
         covariances = scatters / (self.strength + moments.freedom)[:, None, None]
         return Gaussians(moments.rows / moments.rows.sum(), moments.means, covariances)
+
+    def effective_parameters(self, moments: Moments) -> float:
+        """A covariance counts as far as it is the atom's own, and Ψ as far as they lean on it."""
+        width, own = len(self.mean), moments.freedom / (moments.freedom + self.strength)
+        entries = width * (width + 1) / 2
+        typical = entries - self.diagonal_share * (entries - width)
+        covariances = own.sum() * entries + (1 - own @ own / own.sum()) * typical
+        return float(len(own) * (width + 1) - 1 + covariances)
 
     def log_marginals(self, moments: Moments) -> Array:
         """(M,) of each atom's rows, with its mass, mean and covariance integrated out."""
@@ -133,19 +143,25 @@ def _log_marginal(
     )
 
 
-def _towards_diagonal(covariance: Array, rows: float) -> tuple[Array, float]:
-    """A covariance of so many rows, shrunk with the best ν₀; and the log of its Occam factor."""
+class _Shrunk(NamedTuple):
+    covariance: Array
+    log_occam: float
+    share: float  # Of the diagonal.
+
+
+def _towards_diagonal(covariance: Array, rows: float) -> _Shrunk:
+    """A covariance of so many rows, shrunk with the best ν₀ and c."""
     variances, width = covariance.diagonal(), len(covariance)
     values = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances))).clip(0)
     trials = _STRENGTHS + width - 1
     volumes = np.log1p(rows * values / (_FRACTIONS[:, None] * trials)[..., None]).sum(axis=2)
     marginals = _log_marginal(trials, rows, volumes, width)
     marginals -= rows * width / 2 * np.log(_FRACTIONS)[:, None]
-    fraction, strength = np.unravel_index(marginals.argmax(), marginals.shape)
+    fraction, strength = divmod(marginals.argmax(), len(trials))
     share = 1 / (1 + rows / trials[strength])
     ridge = share * _FRACTIONS[fraction]
     shrunk = ridge + (1 - share) * values
     at_mode = -rows / 2 * np.sum(np.log(shrunk) + values / shrunk)
     # The diagonal is fitted too, to within about 1 / √rows of a range of 1 in logs.
     log_occam = marginals.max() - at_mode - width / 2 * np.log1p(rows / 2)
-    return ridge * np.diag(variances) + (1 - share) * covariance, float(log_occam)
+    return _Shrunk(ridge * np.diag(variances) + (1 - share) * covariance, float(log_occam), share)

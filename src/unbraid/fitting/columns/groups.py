@@ -10,8 +10,8 @@ from unbraid.fitting.choice import RIVAL
 from unbraid.fitting.columns.em import Problem, State
 from unbraid.fitting.columns.evidence import Moments
 from unbraid.fitting.columns.known import heeding
-from unbraid.fitting.columns.partitions import partitions
 from unbraid.fitting.columns.missing import drawn, filled, pruned
+from unbraid.fitting.columns.partitions import partitions
 from unbraid.fitting.columns.reading import Role, readings
 from unbraid.fitting.columns.scales import explored
 from unbraid.fitting.columns.search import Search

@@ -27,6 +27,11 @@ class Unrelated:
         stray = data.log_background + np.log(self.stray_weight)
         return np.asarray(np.logaddexp(inlier, stray) + data.log_jacobian)
 
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        atoms = self.shape.atoms
+        drawn = rng.choice(len(atoms.sigmas), n, p=atoms.masses / atoms.masses.sum())
+        return self.family.draw(atoms.positions[drawn], atoms.sigmas[drawn], 1.0, rng)
+
 
 @dataclass(frozen=True)
 class Multivariate:
