@@ -13,7 +13,7 @@ from unbraid.arrays import Array, Indices
 from unbraid.diagnostics import warnings
 from unbraid.diagnostics.overlap import MOST_OVERLAP
 from unbraid.fitting.columns.em import State
-from unbraid.fitting.columns.groups import ColumnsEstimate, blocks
+from unbraid.fitting.columns.groups import ColumnsEstimate
 from unbraid.fitting.columns.table import Table
 from unbraid.fitting.valleys import is_known
 from unbraid.model.joint import JointModel
@@ -45,8 +45,8 @@ class _Totals:
     def of(cls, model: JointModel, table: Table) -> Self:
         origin, widths = np.mean(table.ranges, axis=1), np.ptp(table.ranges, axis=1)
         strays, log_likelihood, sums = 0.0, 0.0, np.zeros((3, model.count, len(origin)))
-        for rows, data in blocks(table, model, np.arange(len(table.y))):
-            posterior, offsets = model.posterior(data), table.cells(rows) - origin
+        for rows, data in table.blocks(model):
+            posterior, offsets = model.posterior(data), table.y[rows] - origin
             strays += float(data.counts @ (posterior.outlier_score > 0.5))
             log_likelihood += posterior.log_likelihood + float(data.counts @ data.log_jacobian)
             is_known = np.abs(offsets) <= widths

@@ -125,12 +125,16 @@ class State:
 
     def climbed(self, steps: int) -> "State":
         self.problem.tick()
-        state, least = self, _TOLERANCE * self.problem.data.size
+        state = self
         for _ in range(steps):
             state, last = state.stepped(), state
-            if abs(state.posterior.log_likelihood - last.posterior.log_likelihood) < least:
+            if state.is_level_with(last):
                 break
         return state
+
+    def is_level_with(self, other: "State") -> bool:
+        gain = self.posterior.log_likelihood - other.posterior.log_likelihood
+        return abs(gain) < _TOLERANCE * self.problem.data.size
 
     def light(self) -> "State":
         """Without the arrays over its rows, for keeping."""

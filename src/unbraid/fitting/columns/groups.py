@@ -1,11 +1,10 @@
 """From a table to its groups: search on few rows, choose K on more, and finish on all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unbraid.arrays import Indices
 from unbraid.fitting.choice import RIVAL
 from unbraid.fitting.columns.em import Problem, State
 from unbraid.fitting.columns.evidence import Moments
@@ -18,7 +17,6 @@ from unbraid.fitting.columns.search import Search
 from unbraid.fitting.columns.table import Table
 from unbraid.model.data import Data
 from unbraid.model.families.multivariate import Multivariate
-from unbraid.model.joint import JointModel
 from unbraid.options import MixtureOptions
 
 _SEARCH_ROWS, _CHOICE_ROWS = 5000, 40_000
@@ -27,7 +25,6 @@ _MOST_PARTED = 8  # Densities whose valleys are looked at.
 _MOST_STEPS, _MOST_PASSES = 40, 10  # Of the last EM: on rows that are held, and on all of many.
 _SETTLED = 0.02  # In log likelihood: the step moved the weights by a fifth of their error.
 _SLOWER = 4.0  # Than the weights alone would settle, since the atoms move with them.
-_BLOCK = 1 << 18  # Entries in one block of work on all the rows, which fits the cache.
 
 
 @dataclass(frozen=True)
@@ -76,13 +73,6 @@ def estimate_columns(
     )
 
 
-def blocks(table: Table, model: JointModel, rows: Indices) -> Iterator[tuple[Indices, Data]]:
-    """`rows` a few at a time, unless subjects tie them together."""
-    step = max(_BLOCK // model.row_cost, 1000) if table.sample.group is None else len(rows)
-    for start in range(0, len(rows), step):
-        yield rows[start : start + step], table.data(model.family, rows[start : start + step])
-
-
 def _options(search: Search, count: int | None) -> dict[int, tuple[float, State]]:
     """For each K, the parted density with the highest evidence plus log prior; best first."""
     best: dict[int, tuple[float, State]] = {}
@@ -103,12 +93,12 @@ def _finished(state: State, table: Table) -> tuple[State, int, float]:
     """EM with the groups fixed, until their weights settle. Also its steps and its residual."""
 
     def on_all_rows(state: State) -> State:
-        rows = np.flatnonzero(table.is_inside)
         if table.sample.group is not None:
-            return state.on(table.data(state.model.family, rows)).stepped().on(state.problem.data)
+            whole = table.data(state.model.family, table.inside)
+            return state.on(whole).stepped().on(state.problem.data)
         totals, stray_rows = np.zeros_like(state.model.atoms.forms), 0.0
-        for _, data in blocks(table, state.model, rows):
-            part = state.on(data)
+        for rows, data in table.blocks(state.model):
+            part = state.on(replace(data, counts=data.counts * table.is_inside[rows]))
             totals, stray_rows = totals + part.moments.sums, stray_rows + part.stray_rows
         return state.maximised(Moments(totals), stray_rows)
 

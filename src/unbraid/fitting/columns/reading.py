@@ -43,7 +43,7 @@ def readings(
 
     The first may be wrong, since one group seen from the side can look skewed.
     """
-    y = table.cells(table.draw(most)[0])
+    y = table.y[table.draw(most)[0]]
     roles: list[Role] = [
         "used" if np.fmin.reduce(values) < np.fmax.reduce(values) else "constant" for values in y.T
     ]

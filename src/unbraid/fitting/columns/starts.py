@@ -61,7 +61,9 @@ def from_clusters(problem: Problem, count: int, *, sphered: bool) -> State:
         if state.moments.rows.min() < 1:
             break
         atoms = Prior.of(state.moments).atoms(state.moments)
-        state = replace(state, model=replace(state.model, atoms=atoms))
+        state, last = replace(state, model=replace(state.model, atoms=atoms)), state
+        if state.is_level_with(last):
+            break
     return state.stepped()
 
 

@@ -1,5 +1,6 @@
 """The rows of a fit in several columns, checked, and the few that a search works on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,11 +14,16 @@ from unbraid.fitting.screening import Screened
 from unbraid.fitting.weights import independent
 from unbraid.model.data import Data, as_subjects
 from unbraid.model.families.multivariate import Multivariate
+from unbraid.model.joint import JointModel
 from unbraid.options import MAX_COLUMNS, MixtureOptions
 
 _ONE_COLUMN_ONLY = ("method", "limits", "period", "sigma", "bootstrap")
 _GLANCE = 1000  # Rows in which to count a column's distinct values.
 _FEWEST_CELLS = 5
+_SORTED_ROWS = 200_000  # Sorting more would take longer than fitting them.
+_TAIL = 0.005  # Of so many, this share at each end of a column is screened one by one,
+_STRIDE = 101  # and one in so many of the rest: a prime, to be out of step with any cycle.
+_BLOCK = 1 << 18  # Entries in one block of work on all the rows, which fits the cache.
 
 
 @dataclass(frozen=True)
@@ -26,11 +32,12 @@ class Table:
     y: Array  # (n, columns) with NaN for a missing cell.
     sample: Sample  # The rows' counts, labels and subjects. Its y is a key that orders them.
     _draws: dict[int, tuple[Indices, Array]] = field(default_factory=dict, init=False)
+    _blocks: dict[Multivariate, list[tuple[slice, Data]]] = field(default_factory=dict, init=False)
 
     @cached_property
     def ranges(self) -> list[tuple[float, float]]:
         """The range of each column, without its strays."""
-        found = (screened(values, self.sample.counts).without_strays() for values in self.y.T)
+        found = (_outline(values, self.sample.counts).without_strays() for values in self.y.T)
         return [(column.low, column.high) for column in found]
 
     @cached_property
@@ -42,9 +49,9 @@ class Table:
 
     @cached_property
     def inside(self) -> Indices:
-        """Those rows, in an order set by their values."""
+        """Those rows; unless they are very many, in an order set by their values."""
         rows = np.flatnonzero(self.is_inside)
-        return rows[np.argsort(self.sample.y[rows])]
+        return rows if len(rows) > _SORTED_ROWS else rows[np.argsort(self.sample.y[rows])]
 
     def draw(self, most: int) -> tuple[Indices, Array]:
         """About `most` of those rows, and their counts."""
@@ -53,16 +60,24 @@ class Table:
             self._draws[most] = drawn.y.astype(np.intp), drawn.counts
         return self._draws[most]
 
-    def cells(self, rows: Indices) -> Array:
-        """Column by column, as y is stored."""
-        return self.y.T.take(rows, axis=1).T
+    def blocks(self, model: JointModel) -> Iterator[tuple[slice, Data]]:
+        """All the rows, a few at a time unless subjects tie them together."""
+        if model.family not in self._blocks:
+            size = len(self.y)
+            step = max(_BLOCK // model.row_cost, 1000) if self.sample.group is None else size
+            spans = (slice(start, start + step) for start in range(0, size, step))
+            self._blocks[model.family] = [(rows, self.data(model.family, rows)) for rows in spans]
+        # Copies, so that what is worked out from each block is let go with it.
+        return ((rows, replace(data)) for rows, data in self._blocks[model.family])
 
-    def data(self, family: Multivariate, rows: Indices, counts: Array | None = None) -> Data:
+    def data(
+        self, family: Multivariate, rows: Indices | slice, counts: Array | None = None
+    ) -> Data:
         sample = self.sample.select(rows)
         if counts is None:
             counts = np.ones(len(sample.y)) if sample.counts is None else sample.counts
         subject = None if sample.group is None else as_subjects(sample.group)
-        return replace(family.read(self.cells(rows), counts), label=sample.label, subject=subject)
+        return replace(family.read(self.y[rows], counts), label=sample.label, subject=subject)
 
     @cached_property
     def _numbered(self) -> Data:
@@ -76,6 +91,19 @@ def screened(values: Array, counts: Array | None) -> Screened:
     """The cells that are not missing."""
     is_known = ~np.isnan(values)
     return Screened.of(values[is_known], None if counts is None else counts[is_known])
+
+
+def _outline(values: Array, counts: Array | None) -> Screened:
+    """A column's tails, where its strays are, and enough of its middle to weigh them against."""
+    glance = screened(values[::_STRIDE], None)
+    if len(glance.values) * _STRIDE <= _SORTED_ROWS:
+        return screened(values, counts)
+    low, high = glance.quantile(np.array([_TAIL, 1 - _TAIL]))
+    is_kept = (values < low) | (values > high)
+    is_kept[::_STRIDE] = True
+    kept = values[is_kept]
+    stands_for = np.where((kept < low) | (kept > high), 1.0, _STRIDE)
+    return screened(kept, stands_for if counts is None else stands_for * counts[is_kept])
 
 
 def prepare_table(

@@ -33,7 +33,7 @@ class Unrelated:
         return self.family.draw(atoms.positions[drawn], atoms.sigmas[drawn], 1.0, rng)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Multivariate:
     """The background is the product of the columns' own."""
 
@@ -47,10 +47,11 @@ class Multivariate:
         standard = np.empty((len(self.places), len(y)))
         background, jacobian = np.zeros((2, len(y)))
         for c, (place, column) in enumerate(zip(self.places, self.columns, strict=True)):
-            own, is_known = _points(column, y[:, place]), ~np.isnan(y[:, place])
+            own, is_blank = _points(column, y[:, place]), np.isnan(y[:, place])
+            own.log_background[is_blank] = own.log_jacobian[is_blank] = 0
             standard[c] = own.y
-            np.add(background, own.log_background, out=background, where=is_known)
-            np.add(jacobian, own.log_jacobian, out=jacobian, where=is_known)
+            background += own.log_background
+            jacobian += own.log_jacobian
         for other in self.unrelated:  # The same factor under every group, as a Jacobian is.
             is_known = ~np.isnan(y[:, other.place])
             jacobian[is_known] += other.log_density(y[is_known, other.place])
