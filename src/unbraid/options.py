@@ -76,6 +76,8 @@ class FitOptions(Options):
     """(lower, upper): a value at a limit means "this or beyond". Either may be null."""
     period: Positive | None = None
     """y is an angle or a time of day, and comes round after this much, such as 360 or 24."""
+    shape: Literal["auto", "normal"] = "auto"
+    """`normal` makes each group, or each curve's noise, one Gaussian on the fit's scale."""
     order: Order = "weight"
     """How the components are numbered: heaviest first, or lowest mean first."""
     bootstrap: Annotated[int, Field(ge=0, le=MAX_BOOTSTRAP)] = 0
@@ -106,6 +108,12 @@ class FitOptions(Options):
                 message = f"{name} belongs to the method 'minimum_distance'."
                 remedy = "Choose that method, or leave the option out."
                 raise InputError("invalid_option", message, remedy, field=name)
+        recorded = {"scale": self.scale not in ("auto", "linear"), "shape": self.shape != "auto"}
+        recorded |= {"limits": self.limits not in (None, (None, None)), "period": bool(self.period)}
+        for name in filter(recorded.get, recorded):
+            if self.method == "minimum_distance":
+                message = f"The method 'minimum_distance' cannot use {name}."
+                raise InputError("invalid_option", message, "Use 'likelihood'.", field=name)
         if (ends := self.component_range) and (ends[0] > ends[1] or self.n_components):
             message = "component_range takes the place of n_components, with the least first."
             raise InputError(

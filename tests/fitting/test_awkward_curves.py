@@ -62,7 +62,7 @@ def test_exact_zeros_are_a_curve():
 
 
 def test_zeros_beside_skewed_noise_call_for_no_further_curve_or_part():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)  # Seed 0 would draw X again.
     fit = fit_regression(X, (rng.random(len(X)) < 0.6) * (4 * X + rng.gamma(3, 0.3, len(X))))
     assert fit.n_components == 2 and not fit.settings.varying_spread
 

@@ -134,3 +134,25 @@ def test_the_cut_point_is_where_the_label_changes(rng):
     mix = fit_mixture(rng.poisson(np.where(IS_HIGH, 20, 3)))
     [cut] = mix.cut_points
     assert mix.predict_labels([np.floor(cut.y), np.ceil(cut.y)]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("family", ["count", "binomial"])
+def test_counted_subjects_have_levels_of_their_own(family):
+    rng = np.random.default_rng(0)
+    subject, x = np.arange(600) // 6, rng.random(600)
+    links = x + rng.normal(0, 0.6, 100)[subject]
+    if family == "count":
+        fit = fit_regression(x, rng.poisson(5 * np.exp(links)), group=subject, family="count")
+    else:
+        y = rng.binomial(20, 1 / (1 + np.exp(-links)))
+        fit = fit_regression(x, y, group=subject, trials=np.full(600, 20))
+    assert fit.n_components == 1
+    assert fit.parameters.subject_sd * fit.parameters.family.unit == pytest.approx(0.6, rel=0.2)
+
+
+def test_answers_of_yes_or_no_sort_their_subjects():
+    rng = np.random.default_rng(0)
+    subject = np.arange(3000) // 20
+    mix = fit_mixture(rng.random(3000) < np.where(subject < 50, 0.85, 0.15), group=subject)
+    assert mix.settings.design_effect == 1
+    assert np.r_[mix.weights, mix.means] == pytest.approx([2 / 3, 1 / 3, 0.15, 0.85], abs=0.03)

@@ -191,3 +191,13 @@ def test_two_classes_of_trajectories_keep_their_subjects_whole():
 def test_too_few_subjects_are_warned_of():
     week, y, subject, _ = trajectories(12, 0.5)
     assert "few_subjects" in [w.code for w in fit_regression(week, y, 2, group=subject).warnings]
+
+
+def test_surfaces_that_cross_along_one_covariate_take_no_wrong_turn():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x, label = rng.random((3000, 2)), rng.choice(3, 3000, p=[0.38, 0.32, 0.3])
+        truth = np.c_[0 * x[:, 0], 1 - 2 * np.sin(3 * x[:, 0]), 4 - 7 * x[:, 0]] + 2 * x[:, 1:]
+        fit = fit_regression(x, truth[np.arange(3000), label] + rng.normal(0, 0.2, 3000), 3)
+        errors = np.abs(fit.predict(x)[:, :, None] - truth[:, None]).mean(axis=0)
+        assert errors.min(axis=0).max() < 0.05

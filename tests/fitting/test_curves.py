@@ -60,8 +60,11 @@ def test_random_curves_are_followed_through_their_crossings():
 def test_six_curves():
     waves = [lambda x, k=k: 2.5 * np.sin(3 * x + 1.1 * k) + 0.4 * k for k in range(6)]
     model = Curves(waves, [0.28, 0.22, 0.18, 0.14, 0.11, 0.07], [stats.norm(0, 0.12)] * 6)
-    ratios = [ratio(*fitted(model, 6000, seed)) for seed in range(3)]
-    assert np.median(ratios) < 2 and max(ratios) < WRONG
+    x = X_GRID[X_GRID > 0.25]  # At the left edge two run together, and either order fits as well.
+    for seed in range(3):
+        _, fit, rows = fitted(model, 6000, seed)
+        assert ratio(model, fit, rows) < WRONG
+        assert np.abs(fit.predict(x) - model.heights(x)).mean(axis=0).max() < 0.02
 
 
 @pytest.mark.parametrize("name", ["crossing", "skewed noise"])

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from unbraid import fit_mixture, fit_regression
+from unbraid import InputError, fit_mixture, fit_regression
 
 
 @pytest.fixture
@@ -187,3 +187,59 @@ def test_a_band_between_two_values_of_x_stays_near_them(rng):
 def test_a_column_of_yes_and_no_is_two_groups():
     mix = fit_mixture(np.arange(300) < 90)
     assert np.r_[mix.weights, mix.means] == pytest.approx([0.7, 0.3, 0, 1], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("record", "limits"),
+    [(lambda y: np.minimum(y, 8), (None, 8)), (lambda y: np.maximum(y - 3, 0) + 3, (3, None))],
+    ids=["saturation", "detection"],
+)
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_line_goes_on_past_a_limit(record, limits, is_given, rng):
+    x = rng.uniform(0, 10, 400)
+    fit = fit_regression(
+        x, record(x + rng.normal(0, 0.5, 400)), limits=limits if is_given else None
+    )
+    assert (fit.n_components, fit.settings.limits, fit.background.rows) == (1, limits, 0)
+    assert fit.predict([1, 9])[:, 0] == pytest.approx([1, 9], abs=0.3)
+
+
+@pytest.mark.parametrize("limits", [None, (0, None)])
+def test_zeros_that_continue_a_curve_are_a_limit(limits, rng):
+    x = rng.uniform(0, 10, 400)
+    fit = fit_regression(x, np.maximum(x / 2 - 2 + rng.normal(size=400), 0), limits=limits)
+    assert (fit.n_components, fit.settings.limits) == (1, (0, None))
+    assert fit.predict([1, 8])[:, 0] == pytest.approx([-1.5, 2], abs=0.4)
+
+
+def test_a_pile_at_a_limit_is_no_repeat(rng):
+    x, y = rng.integers(0, 10, 160), np.maximum(rng.lognormal(0, 1, 160).round(1), 0.5)
+    assert fit_regression(x, y, 1).settings.design_effect == 1
+
+
+def test_angles_all_round_the_circle_are_one_group(rng):
+    mix = fit_mixture(np.degrees(rng.vonmises(1, 1, 1000)) % 360, period=360)
+    assert mix.n_components == 1
+    assert mix.quantile(0.5) % 360 == pytest.approx(57, abs=15)
+
+
+def test_scatter_goes_to_the_background(rng):
+    mix = fit_mixture(np.r_[two_groups(rng, high=10, n=900)[0], rng.uniform(-10, 25, 30)])
+    assert mix.means == pytest.approx([0, 10], abs=0.15)
+    assert mix.predict_labels([-8, 20]).tolist() == [-1, -1]
+
+
+def test_normal_shapes_can_be_asked_for(rng):
+    y = np.r_[rng.normal(0, 1, 1500), rng.normal(2.5, 2, 1000)]
+    mix = fit_mixture(y, shape="normal", order="mean")
+    assert [len(group.masses) for group in mix.components] == [1, 1]
+    assert mix.means == pytest.approx([0, 2.5], abs=0.3)
+    assert fit_mixture(y).n_components == 1
+    fit = fit_regression(x := rng.random(500), x + rng.exponential(size=500), 1, shape="normal")
+    assert len(fit.parameters.noises[0].masses) == 1
+
+
+@pytest.mark.parametrize("option", [{"scale": "log"}, {"limits": (0, None)}, {"period": 360}])
+def test_the_papers_method_takes_plain_values(option, rng):
+    with pytest.raises(InputError, match=next(iter(option))):
+        fit_mixture(rng.random(100), method="minimum_distance", **option)

@@ -36,7 +36,7 @@ def test_the_evidence_is_the_gaussian_marginal_likelihood_at_its_best_prior(curv
     x, terms = np.linspace(0, 1, 80), (Level(0, 2), Line(0, 4), Spline.on(np.linspace(0, 1, 13)))
     y, basis = curve(6 * x - 3) + np.random.default_rng(0).normal(0, 0.1, 80), columns(terms, x)
     quadratic = Quadratic((basis @ basis.T)[None] / 0.01, (basis @ y)[None] / 0.01)
-    prior = Prior.straight(terms, 1).tuned(quadratic, (2, 3, 4), corners=True)
+    prior = Prior.chosen(terms, quadratic, (2, 3, 4), corners=True)
 
     def slow(root):
         covariance = basis.T @ root @ root.T @ basis + 0.01 * np.eye(80)

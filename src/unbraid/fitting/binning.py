@@ -16,6 +16,8 @@ MOST_ROWS = 40_000  # Beyond this, (x, y) rows are gathered into cells.
 _BLOCK = 1 << 16
 _TICKS = 1 << 16  # Strips start at multiples of 1 / _TICKS, so that a table can look them up.
 _GOLDEN = (np.sqrt(5) - 1) / 2  # Its multiples never fall into step with a cycle.
+_BINS, _ROWS_PER_BIN = 16, 60
+_STAGGER = 0.4937  # So that rounding cannot move a value on a lattice into the next bin.
 _SMOOTHING = 0.07  # Of the distances between spread points, as a share of their number.
 
 
@@ -39,7 +41,7 @@ def drawn_rows(data: Data, most: int) -> Indices:
 
 
 def thinned(data: Data, most: int, fair: bool = False) -> Data:
-    """About `most` rows, of whole subjects. Unless `fair`, as many labelled rows stay as well."""
+    """About `most` rows, of whole subjects. Unless `fair`, labelled and rare rows stay as well."""
     if len(data) <= most:
         return data
     if data.subject is not None and data.subject.max() >= most // 10:
@@ -49,7 +51,21 @@ def thinned(data: Data, most: int, fair: bool = False) -> Data:
     counts = np.bincount(drawn_rows(data, most), minlength=len(data)).astype(np.float64)
     if not fair and data.label is not None and (data.label >= 0).sum() <= most:
         counts = np.where(data.label >= 0, np.maximum(counts, 1), counts)
+    for x in data.covariates if not fair and not data.is_ordered else ():
+        lots = np.arange(len(x)) * _GOLDEN % 1
+        counts = np.maximum(counts, lots < rarity(x)[bins(x)])
     return data.select(counts > 0, counts[counts > 0])
+
+
+def bins(x: Array) -> Indices:
+    """Of a covariate in standard units: each level, or each stretch of a number."""
+    return (x * _BINS + _STAGGER).astype(np.intp)
+
+
+def rarity(x: Array) -> Array:
+    """For each bin, the share of its rows that a draw must hold to say something of it."""
+    rows = np.bincount(bins(x))
+    return _ROWS_PER_BIN / np.where(rows, rows, np.inf)
 
 
 def distinct(sample: Sample) -> Sample:

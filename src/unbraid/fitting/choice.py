@@ -22,6 +22,8 @@ class Candidate:
 
     @classmethod
     def of(cls, state: State) -> "Candidate":
+        if state.problem.is_normal:  # One Gaussian cannot imitate two, so the evidence suffices.
+            return cls(state, state.score, [])
         clarities, score = pair_clarities(state.posterior), state.score
         if state.model.curves is None:  # A valley within a group counts against it.
             label = state.problem.data.label

@@ -8,8 +8,16 @@ from unbraid.fitting.choice import RIVAL, Candidate, Candidates
 from unbraid.fitting.moves import counts
 from unbraid.fitting.moves.parts import signals, with_wanted_parts
 from unbraid.fitting.sample import ROWS_PER_COMPONENT
-from unbraid.fitting.search import grown_from, is_doubtful, mended, purity, search, sketch
-from unbraid.fitting.starts.curves import heeding_labels, main_start
+from unbraid.fitting.search import (
+    first_sketch,
+    grown_from,
+    is_doubtful,
+    mended,
+    purity,
+    search,
+    sketch,
+)
+from unbraid.fitting.starts.curves import heeding_labels
 from unbraid.fitting.state import Part, Problem, State
 from unbraid.options import MAX_COMPONENTS
 
@@ -17,15 +25,15 @@ _HOPE, _HOPE_PER_ROW = 30.0, 0.1  # What mending may gain for a model with fewer
 _MUDDLED = 0.6  # The mean purity below which plain curves only stand in for a missing part.
 
 
-def ascent(problem: Problem, least: int) -> Candidates:
+def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidates:
     """Models with ever more curves: sketches first, and full searches if those leave doubts."""
     size = problem.data.size
     most = int(np.clip(size // (2 * ROWS_PER_COMPONENT), least, MAX_COMPONENTS))
-    found, sketches = Candidates(), {}
+    found = Candidates()
 
     def sketched(count: int, rival: float = -np.inf) -> State:
         if count not in sketches:
-            sketches[count] = sketch(problem, main_start(problem, count), rival)
+            sketches[count] = first_sketch(problem, count, rival)
         return sketches[count]
 
     for count in range(least, most + 1):

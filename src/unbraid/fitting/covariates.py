@@ -46,7 +46,7 @@ def read_x(x: Column, options: RegressionOptions) -> tuple[Array, tuple[Axis, ..
     if len(values) == 1 and not axes[0].levels:
         return values[0], tuple(axes)
     arrays.require_same_length(**dict(zip(named, values, strict=True)))
-    return np.column_stack(values), tuple(axes)
+    return np.transpose(values), tuple(axes)
 
 
 def check_covariates(

@@ -6,28 +6,32 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.fitting import counting
-from unbraid.fitting.binning import Guide, spread_points, thinned
+from unbraid.fitting.binning import MOST_ROWS, Guide, spread_points, thinned
 from unbraid.fitting.choice import Candidate, Candidates
 from unbraid.fitting.em import climb, reshaped
 from unbraid.fitting.estimate import Estimate
 from unbraid.fitting.finish import finished
 from unbraid.fitting.frame import Frame
+from unbraid.fitting.framing import best_frame
 from unbraid.fitting.moves.counts import from_far_rows
 from unbraid.fitting.moves.parts import with_wanted_parts
 from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
-from unbraid.fitting.search import grown_from, moved, search, sketch, widened, with_basis
-from unbraid.fitting.starts.curves import main_start
-from unbraid.fitting.state import Problem, State, best
+from unbraid.fitting.search import (
+    grown_from,
+    moved,
+    search,
+    widened,
+    with_basis,
+)
+from unbraid.fitting.state import Problem, State
+from unbraid.fitting.streaming import Stream
 from unbraid.model.data import Data
-from unbraid.model.families import Continuous
 from unbraid.model.model import Model
-from unbraid.model.shape import LOG_ROOT_TAU
 from unbraid.options import RegressionOptions
 
 _SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000
-_FRAME_ROWS = 1000  # On which frames are compared.
 _ADDITIVE_KNOTS = 14  # For each of several covariates, once the search is over.
 _HOPE = 15.0  # A larger K within this of the best on a sample is judged again on all the rows.
 _CELL_HEIGHT, _FEWEST_STRIPS = 0.06, 200  # Cells as fine as this suit up to
@@ -39,15 +43,16 @@ def estimate_curves(
 ) -> tuple[Estimate, Frame]:
     """`sample` lies within the frames."""
     count, least = options.n_components, max(len(sample.label_names), 1)
-    frame = _best_frame(sample, frames, options, tick)
-    data = frame.data(sample)
+    frame, sketches = best_frame(sample, frames, options, tick)
+    is_streamed = len(sample.y) > MOST_ROWS and not frame.needs_cells(sample)
+    stream = Stream.of(sample, frame.axes) if is_streamed else None
+    data = frame.data(stream.drawn() if stream else sample)
     few = thinned(data, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE * (count or 0)))
     problem = problem_of(frame, few, options, tick)
-    found = (
-        Candidates([Candidate.of(search(problem, count))])
-        if count
-        else counting.ascent(problem, least)
-    )
+    if count:
+        found = Candidates([Candidate.of(search(problem, count, sketches.get(count)))])
+    else:
+        found = counting.ascent(problem, least, sketches)
     chosen, scores = found.chosen, {} if count else found.scores
     supported = counting.supported_count(chosen, least) if count else None
     state = chosen.state
@@ -57,18 +62,19 @@ def estimate_curves(
             if frame.needs_cells(sample)
             else data
         )
-        knots = int(6 * np.log10(data.size) + 14) if frame.is_ordered else 0
+        knots = int(6 * np.log10(sample.size) + 14) if frame.is_ordered else 0
         state = _on_all_rows(state, with_basis(replace(state.problem, data=data), knots))
         if not count:
             state, scores = _counted_again(state, found, scores)
     if not count:
         state, scores = counting.with_parallel_curves(state, scores)
     if not frame.is_ordered:
-        knots = _ADDITIVE_KNOTS + int(4 * np.log10(data.size / _SEARCH_ROWS + 1))
+        knots = _ADDITIVE_KNOTS + int(4 * np.log10(sample.size / _SEARCH_ROWS + 1))
         state = climb(moved(state, with_basis(state.problem, min(knots, int(data.size) // 50))), 1)
+        state = untangled(state)
     if (wider := widened(state)) is not state:
         state = untangled(wider)
-    state, rounds, residual = finished(state)
+    state, rounds, residual, totals = stream.finished(state) if stream else (*finished(state), None)
 
     def refit(rows: Data) -> Model:
         return climb(
@@ -76,47 +82,9 @@ def estimate_curves(
         ).model
 
     unparted = chosen.unparted[:1] if supported else []
-    return Estimate(state, refit, rounds, residual, scores, supported, unparted), frame
-
-
-def _best_frame(
-    sample: Sample, frames: list[Frame], options: RegressionOptions, tick: Callable[[], None]
-) -> Frame:
-    """By the score of a sketch on a few rows, as a density of y in its own units."""
-    if len(frames) == 1:
-        return frames[0]
-    few = sample.subsample(_FRAME_ROWS)
-    least = max(len(sample.label_names), 1)
-    counts = [options.n_components] if options.n_components else range(least, least + 2)
-    # Only a full search finds the curve of repeated values that is the rival of a limit.
-    has_limits = any(frame.reading.has_limits for frame in frames)
-    problems = [problem_of(frame, frame.data(few), options, tick) for frame in frames]
-
-    def fitted(problem: Problem, count: int) -> State:
-        return search(problem, count) if has_limits else sketch(problem, main_start(problem, count))
-
-    def score(index: int) -> float:
-        frame, data = frames[index], problems[index].data
-        total = states[index].score + data.counts @ data.log_jacobian
-        if isinstance(family := frame.family, Continuous) and has_limits:
-            # A pile has a probability where it is a limit, so it must have one here too.
-            piles = few.select(np.isin(few.y, frame.reading.points))
-            widths = frame.floor * np.exp(LOG_ROOT_TAU) / family.slope(piles.y)
-            logs = np.log(np.maximum(family.step, widths))
-            total += np.sum(logs * (1 if piles.counts is None else piles.counts))
-        return float(total * sample.size / few.size + frame.reading.log_prior)
-
-    states = [best(*(fitted(problem, count) for count in counts)) for problem in problems]
-    # A frame may have lost by its start alone, so each also starts from the leader's division.
-    leader = states[max(range(len(frames)), key=score)]
-    for index, problem in enumerate(problems):
-        if (
-            leader.count > 1
-            and states[index] is not leader
-            and len(problem.data) == len(leader.problem.data)
-        ):
-            states[index] = best(states[index], sketch(problem, leader.posterior.responsibilities))
-    return frames[max(range(len(frames)), key=score)]
+    return Estimate(
+        state, refit, rounds, residual, scores, supported, unparted, drawn=totals
+    ), frame
 
 
 def _guide(frame: Frame, state: State, size: float) -> Guide:

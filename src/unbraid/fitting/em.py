@@ -31,7 +31,7 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
         columns = design(problem.curve_terms, data)
         weights = mass * trust / noise.rough_sd(problem, membership) ** 2
         quadratic = Strips.of(problem.curve_terms, data).fitting(weights, weights * data.y)
-        prior = Prior.straight(problem.curve_terms, count).tuned(quadratic, SEARCH_ORDERS, True)
+        prior = Prior.chosen(problem.curve_terms, quadratic, SEARCH_ORDERS, corners=True)
         solutions["curves"] = solve(quadratic, prior)
         residuals = data.y - solutions["curves"].coefficients @ columns
         freedom, means = solutions["curves"].freedom, np.zeros(count)
@@ -41,7 +41,7 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     squares = (mass * residuals**2).sum(axis=1)
     sds = noise.pooled_sds(squares, mass.sum(axis=1), freedom, count if Part.NOISES in parts else 1)
     root = np.zeros((1, 1))
-    if data.subject is not None and data.events is None:
+    if data.subject is not None:
         between = noise.between_share(data, (membership * residuals).sum(axis=0))
         root, sds = (
             sds.mean() * np.sqrt(between) * np.eye(1 + data.is_ordered),
@@ -118,9 +118,8 @@ def step(
         quadratic = spread_quadratic(posterior, model.log_spread)
         solutions["log_spread"] = _solve(state, "log_spread", quadratic, (2,) * tune_spread)
     size = problem.data.size
-    stray = (max(size - posterior.mass.sum(), 0) + strays.COUNT) / strays.rate(
-        model.stray_weight, size
-    )
+    left = size - posterior.mass.sum() + problem.tilt.get("stray_weight", 0)
+    stray = (max(left, 0) + strays.COUNT) / strays.rate(model.stray_weight, size)
     weights = _shares(problem, posterior.responsibilities)
     model = replace(model, weights=weights, stray_weight=min(float(stray), strays.MOST))
     return _solved(replace(state, model=model, noise_occam=occam), solutions)
@@ -128,7 +127,7 @@ def step(
 
 def reshaped(state: State) -> State:
     """`state` with noises of any shape, grown afresh."""
-    model, occam = noise.refitted(state, afresh=True)
+    model, occam = noise.refitted(state, afresh=not state.problem.is_normal)
     return replace(state, model=model, noise_occam=occam)
 
 
@@ -140,12 +139,15 @@ def _weights(state: State, responsibilities: Array, weights: Array, tune: bool) 
 
 
 def _solve(state: State, name: str, quadratic: Quadratic, orders: tuple[int, ...]) -> Solution:
+    if name in state.problem.tilt:
+        quadratic = Quadratic(quadratic.gram, quadratic.target + state.problem.tilt[name])
+    terms, corners = getattr(state.model, name).terms, name == "curves"
     if name in state.solutions:
         prior = state.solutions[name].prior
-    else:
-        prior = Prior.straight(getattr(state.model, name).terms, len(quadratic.gram))
-        orders = orders or SEARCH_ORDERS * (name == "curves")
-    return solve(quadratic, prior.tuned(quadratic, orders, name == "curves") if orders else prior)
+        return solve(quadratic, prior.tuned(quadratic, orders, corners) if orders else prior)
+    if orders or corners:
+        return solve(quadratic, Prior.chosen(terms, quadratic, orders or SEARCH_ORDERS, corners))
+    return solve(quadratic, Prior.fixed(terms, len(quadratic.gram)))
 
 
 def _solved(state: State, solutions: dict[str, Solution]) -> State:
@@ -176,5 +178,7 @@ def _level(terms: Terms, levels: Array) -> Predictor:
 
 def _shares(problem: Problem, responsibilities: Array) -> Array:
     """With half a draw added to each, as Jeffreys' prior has it."""
-    draws = responsibilities @ problem.data.draws + 0.5
+    draws = (
+        np.maximum(responsibilities @ problem.data.draws + problem.tilt.get("weights", 0), 0) + 0.5
+    )
     return np.asarray(draws / draws.sum())

@@ -27,6 +27,14 @@ class Outcome(Protocol):
 
 
 @dataclass(frozen=True)
+class Totals:
+    """Over all the rows, where a state holds only a draw of them."""
+
+    log_likelihood: float  # In y's own units.
+    strays: float
+
+
+@dataclass(frozen=True)
 class Estimate:
     state: State
     refit: Callable[[Data], Model]  # To resampled rows, with the choices that were made.
@@ -37,6 +45,15 @@ class Estimate:
     unparted: list[tuple[int, int]] = field(default_factory=list)  # Pairs that nothing parts.
     tuning: dict[str, Any] = field(default_factory=dict)  # The paper's settings, as used.
     order: Order = "weight"  # In which the components are to be reported.
+    drawn: Totals | None = None
+
+    @property
+    def totals(self) -> Totals:
+        posterior, data = self.state.posterior, self.state.problem.data
+        return self.drawn or Totals(
+            posterior.log_likelihood + float(data.counts @ data.log_jacobian),
+            float(data.counts @ (posterior.outlier_score > 0.5)),
+        )
 
     def in_order(self) -> tuple["Estimate", Indices]:
         """In that order, lowest first among equals, and each component's former number.

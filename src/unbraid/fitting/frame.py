@@ -19,7 +19,6 @@ _FAR_X_SHARE = 0.03  # Fewer rows than this, far from the other values of x, set
 _CROWDED = 0.1  # With half the rows in this share of its range, x may suit the log scale.
 _POINT_WIDTH = 1e-3  # Of a curve of repeated values. Any narrower, its gain drowns all others.
 _STRIPS, _LEVELS = 256, 200  # Of the cells in x, and in a unit of y, before there are curves.
-_X_STEPS = 2000  # To which x is rounded where y cannot be averaged.
 _PERCENTILES = np.linspace(0, 1, 101)
 
 
@@ -59,9 +58,6 @@ class Frame:
             cells = cell_means(sample, self._standard, guide or self._level_guide())
             assert cells.x is not None
             rows = replace(cells, x=self.axis.original(cells.x), y=self.family.inverse(cells.y))
-        elif len(sample.y) > MOST_ROWS and sample.group is None:
-            rounded = np.round(self.axis.standard(sample.x) * _X_STEPS) / _X_STEPS
-            rows = distinct(replace(sample, x=self.axis.original(rounded)))
         else:
             rows = distinct(sample)
         return as_data(unstuck(rows), self.family, self.axes)

@@ -14,7 +14,7 @@ from unbraid.fitting.estimate import Estimate
 from unbraid.fitting.frame import as_data, least_sigma
 from unbraid.fitting.known import estimate_known
 from unbraid.fitting.recording import Reading, Ties, readings
-from unbraid.fitting.sample import Sample
+from unbraid.fitting.sample import ROWS_PER_COMPONENT, Sample
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.shapes import Histogram, ShapeFit
 from unbraid.fitting.state import CONCENTRATION, Problem, State
@@ -88,9 +88,13 @@ def estimate_groups(
         fit = ShapeFit(Histogram(fit.histogram.family, whole), fit.shape, fit.stray)
         refined = [(density.refined(fit.refitted(fit.shape)), 0.0)]
     for fits, lead in refined:
-        found.add(fits, lead)
+        if options.shape == "normal":
+            found.add_normal(fits[0], lead)
+        else:
+            found.add(fits, lead)
     # Groups that no valley parts can only be told apart by their shapes.
-    if (count or 0) > found.best_count or (not count and found.best_count == 1):
+    is_short = count > found.best_count if count else found.best_count == 1
+    if is_short and options.shape != "normal":
         for (fit, *_), lead in refined:
             tick()
             found.add(density.gaussians(fit.histogram, fit.shape.floor, count or 2), lead)
@@ -98,7 +102,7 @@ def estimate_groups(
         family = found.ranked[0][1].fit.histogram.family
         pooled = {k: o.model(o.fit) for k, o in found.ranked if o.fit.histogram.family is family}
         inside = sample.select((column.low <= sample.y) & (sample.y <= column.high))
-        return estimate_known(inside, pooled, count, tick)
+        return estimate_known(inside, pooled, options, tick)
     chosen = found.by_count[count or found.best_count].unwrapped()
     fit = chosen.fit.climbed()
     problem = Problem(fit.histogram.cells, fit.histogram.family, fit.shape.floor, tick)
@@ -139,8 +143,20 @@ class _Options:
             partitions = partitions[:MAX_COMPONENTS]
             for k, (groups, log_prior) in enumerate(partitions, 1):
                 score = fit.evidence + lead + log_prior
-                if k not in self.by_count or score > self.by_count[k].score:
-                    self.by_count[k] = _Option(fit, groups, score)
+                self._keep(k, _Option(fit, groups, score))
+
+    def add_normal(self, free: ShapeFit, lead: float) -> None:
+        """A Gaussian for each group. One cannot imitate two, so the evidence alone counts them."""
+        most = int(np.clip(free.histogram.cells.size // ROWS_PER_COMPONENT, 1, MAX_COMPONENTS))
+        for k in [self.count] if self.count else range(1, most + 1):
+            for fit in density.gaussians(free.histogram, free.shape.floor, k):
+                self._keep(k, _Option(fit, np.arange(k), fit.evidence + lead))
+            if k > self.best_count + 1:
+                break
+
+    def _keep(self, count: int, option: _Option) -> None:
+        if count not in self.by_count or option.score > self.by_count[count].score:
+            self.by_count[count] = option
 
 
 def outlines(

@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 
 from unbraid.arrays import Array, Indices
 from unbraid.fitting.binning import thinned
-from unbraid.fitting.scoring import curve_quadratic
+from unbraid.fitting.scoring import curve_pull
 from unbraid.fitting.shapes import Histogram
 from unbraid.fitting.solve import Quadratic, marginal
 from unbraid.fitting.state import State
@@ -28,6 +28,7 @@ _LOG_MASS_SD = 2.0  # Of the prior on a log weight or a log mass, which only mat
 # The power of the largest probability that is how sure a row is, and a subject: they are fewer.
 _STRICTNESS, _SUBJECT_STRICTNESS = 32, 4
 _ROWS_PER_COEFFICIENT = 50
+_BLOCK = 500_000  # The entries of the terms' columns that are held at once.
 _SURE = 1e-3  # A subject with less doubt than this adds no outer product.
 
 
@@ -39,17 +40,22 @@ class Information:
 
     @classmethod
     def of(cls, state: State) -> Self:
-        """From a fair sample of the rows, if that holds enough for every coefficient."""
+        """Along one x, from a fair sample of the rows that holds enough for every coefficient."""
         data, model = state.problem.data, state.model
         size = sum(term.size for term in state.problem.curve_terms) or len(data)
-        few = thinned(data, int(_ROWS_PER_COEFFICIENT * size / model.weights.min()), fair=True)
-        if few is data:
-            return cls._exactly(state)
-        matrix = cls._exactly(replace(state, problem=replace(state.problem, data=few))).matrix
-        return cls(state, Layout(model), matrix * data.draws.sum() / few.draws.sum())
+        enough = int(_ROWS_PER_COEFFICIENT * size / model.weights.min())
+        few = thinned(data, enough, fair=True) if data.is_ordered else data
+        count = 1 + len(few) * size // _BLOCK if few.subject is None and model.curves else 1
+        parts = (few.select(slice(k, None, count)) if count > 1 else few for k in range(count))
+        states = (
+            state if part is data else State(replace(state.problem, data=part), model)
+            for part in parts
+        )
+        matrix = sum(map(cls._exactly, states)) * data.draws.sum() / few.draws.sum()
+        return cls(state, Layout(model), matrix)
 
-    @classmethod
-    def _exactly(cls, state: State) -> Self:
+    @staticmethod
+    def _exactly(state: State) -> Array:
         posterior, data, layout = state.posterior, state.problem.data, Layout(state.model)
         matrix = np.zeros((layout.size, layout.size))
         sure = (posterior.subjects or posterior).probabilities.max(axis=0)
@@ -71,7 +77,7 @@ class Information:
                 matrix[block, places] += shared.T
         kept = posterior.responsibilities.sum(axis=0)
         for j, block in enumerate(layout.weights):
-            surprise = (posterior.responsibilities[j] - kept * local[j]) * data.draws / data.counts
+            surprise = (posterior.responsibilities[j] - kept * local[j]) * data.draws / data.rows
             scores[block] = columns[:, rows] * surprise[rows]
             for k, other in enumerate(layout.weights):
                 variances = sure_rows * kept * data.draws * local[j] * ((j == k) - local[k])
@@ -79,8 +85,9 @@ class Information:
         if data.subject is None:
             scores *= np.sqrt((data.counts * (1 - sure))[unsure])
         else:
-            scores = data.by_subject(scores * data.counts)[:, unsure] * np.sqrt(1 - sure[unsure])
-        return cls(state, layout, matrix + scores @ scores.T)
+            scores = data.by_subject(scores * data.counts)[:, unsure]
+            scores *= np.sqrt((data.subject_copies * (1 - sure))[unsure])
+        return np.asarray(matrix + scores @ scores.T)
 
     @cached_property
     def prior_root(self) -> Array:
@@ -110,13 +117,14 @@ class Information:
         curves, layout = self.state.model.curves, self.layout
         assert curves is not None
         position, gradient = np.zeros((2, 1, layout.size))
-        known = curve_quadratic(self.state.posterior, curves)
+        posterior, tilt = self.state.posterior, self.state.problem.tilt.get("curves", 0)
+        pulls = curve_pull(posterior) @ design(curves.terms, posterior.data).T + tilt
         for k, block in enumerate(layout.curves):
-            position[0, block] = curves.coefficients[k]
-            gradient[0, block] = known.target[k] - known.gram[k] @ curves.coefficients[k]
+            position[0, block], gradient[0, block] = curves.coefficients[k], pulls[k]
         joint, each = Quadratic.around(position, self.matrix[None], gradient), []
         for block in layout.curves:
-            others = self.prior_root[:, ~self.prior_root[block].any(axis=0)]
+            others = self.prior_root.copy()
+            others[block] = 0
             each.append(marginal(joint, others[None, :, others.any(axis=0)], block))
         return Quadratic(np.vstack([q.gram for q in each]), np.vstack([q.target for q in each]))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.arrays import Array
-from unbraid.fitting.binning import distinct, thinned
+from unbraid.fitting.binning import MOST_ROWS, distinct, thinned
 from unbraid.fitting.choice import Candidates
 from unbraid.fitting.em import begin, climb, reshaped
 from unbraid.fitting.estimate import Estimate
@@ -15,22 +15,25 @@ from unbraid.fitting.frame import as_data
 from unbraid.fitting.sample import ROWS_PER_COMPONENT, Sample
 from unbraid.fitting.starts.curves import from_labels, heeding_labels, layers
 from unbraid.fitting.state import Part, Problem, State, best
+from unbraid.fitting.streaming import Stream
 from unbraid.model.data import Data
 from unbraid.model.model import Model
-from unbraid.options import MAX_COMPONENTS
+from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
 _SEARCH_ROWS = 10_000
 _POINT_WIDTH = 1e-4  # The least σ, so that repeated values do not drown all else.
 
 
 def estimate_known(
-    sample: Sample, pooled: dict[int, Model], count: int | None, tick: Callable[[], None]
+    sample: Sample, pooled: dict[int, Model], options: MixtureOptions, tick: Callable[[], None]
 ) -> Estimate:
     """`pooled` holds fits to the rows alone, by their K, the best first."""
     first = next(iter(pooled.values()))
-    data = as_data(distinct(sample), first.family)
+    stream = Stream.of(sample) if len(sample.y) > MOST_ROWS else None
+    data = as_data(distinct(stream.drawn() if stream else sample), first.family)
     floor = max(first.noises[0].floor, _POINT_WIDTH)
-    problem = Problem(thinned(data, _SEARCH_ROWS), first.family, floor, tick)
+    count, is_normal = options.n_components, options.shape == "normal"
+    problem = Problem(thinned(data, _SEARCH_ROWS), first.family, floor, tick, is_normal=is_normal)
     least, found = count or max(len(sample.label_names), 1), Candidates()
     most = count or int(np.clip(data.size // (2 * ROWS_PER_COMPONENT), least, MAX_COMPONENTS))
     for k in range(least, most + 1):
@@ -40,15 +43,22 @@ def estimate_known(
             break
     chosen = found.chosen
     state = replace(chosen.state, problem=replace(problem, data=data))
-    state, rounds, residual = finished(state if data is problem.data else _shaped(state))
+    state = state if data is problem.data else _shaped(state)
+    state, rounds, residual, totals = stream.finished(state) if stream else (*finished(state), None)
 
     def refit(rows: Data) -> Model:
-        return climb(
-            replace(state, problem=replace(problem, data=rows, tick=lambda: None)), 3
-        ).model
+        resampled = replace(state.problem, data=rows, tick=lambda: None)
+        return climb(replace(state, problem=resampled), 3).model
 
     return Estimate(
-        state, refit, rounds, residual, {} if count else found.scores, None, chosen.unparted
+        state,
+        refit,
+        rounds,
+        residual,
+        {} if count else found.scores,
+        None,
+        chosen.unparted,
+        drawn=totals,
     )
 
 

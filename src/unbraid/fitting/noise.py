@@ -1,6 +1,6 @@
 """The M-step of the noise, and of the subjects' levels."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from unbraid.arrays import Array
 from unbraid.fitting.shapes import Histogram, ShapeFit, grown, single
 from unbraid.fitting.state import Problem, State
 from unbraid.model.data import Data
-from unbraid.model.model import Model
+from unbraid.model.families import Family
+from unbraid.model.model import Model, Posterior
 from unbraid.model.shape import Shape
 
 _MOST_ABSORBED = 0.8  # The share of a noise's variance that its curves may be taken to absorb.
@@ -18,61 +19,115 @@ _STEPS = 4  # For a shape, in each round of EM.
 _BLUR = 0.5  # The share of the curves' own error below which the noise shows no detail.
 
 
+@dataclass(frozen=True)
+class Residuals:
+    """What the rows say of one noise."""
+
+    cells: Data
+    absorbed: float  # The share of its variance that curves and subjects' levels have taken.
+    level: float  # What the subjects of a group have in common. EM is slow to move it.
+
+
 def refitted(state: State, afresh: bool = False) -> tuple[Model, float]:
     """The model with the noise of its present residuals, and that noise's Occam factor.
 
     Its pieces only move, unless it is grown `afresh`.
     """
-    problem, model, posterior = state.problem, state.model, state.posterior
-    rows, freedom = posterior.mass.sum(axis=1), np.zeros(model.count)
-    if "curves" in state.solutions:
-        freedom = freedom + state.solutions["curves"].freedom
-    levels = np.zeros(model.count)
-    if (subjects := posterior.subjects) is not None and model.subject_root.any():
-        shares, means = subjects.probabilities, subjects.means
-        if model.curves is None:  # EM is slow to move the levels' common part into the density.
-            common = np.einsum("ku,kue->ke", shares, means) / (shares.sum(axis=1)[:, None] + 1e-9)
-            levels, means = common @ model.subject_root[0], means - common[:, None]
-        identity = np.eye(means.shape[2])
-        taken = (shares[:, :, None, None] * (identity - subjects.covariances)).sum(axis=1)
-        freedom = freedom + taken.trace(axis1=1, axis2=2)
-        # MacKay's update: a a should sum to D, the freedom that it takes, less the curves' own.
-        spare = taken.sum(axis=0) * max(1 - model.count / len(shares.T), 0.5) + 1e-12 * identity
-        whitening, squares = _power(spare, -0.5), np.einsum("ku,kue,kuf->ef", shares, means, means)
-        root = model.subject_root @ _power(whitening @ squares @ whitening, 0.5)
-        model = replace(
-            model, subject_root=_power(root @ root.T + problem.floor**2 * identity, 0.5)
-        )
+    problem, posterior, model = state.problem, state.posterior, _with_subject_root(state)
+    if problem.tilt:  # A draw's noise is fitted to all the rows.
+        return model, state.noise_occam
     is_plain = problem.data.events is None and all(shape.is_gaussian for shape in model.noises)
-    if is_plain and model.curves is not None and not afresh:
-        # EM for a scale: σ² ← σ² (1 + mean ∂ log q / ∂ log σ).
-        (means, sds), stretch = model.noise_moments[:, :, 0], posterior.kernel.stretch[:, 0]
-        squares = sds**2 * (rows + np.einsum("kn,kn->k", posterior.mass, stretch))
-        sds = pooled_sds(squares, rows, freedom, len(model.noises))
-        shapes, occam = gaussians(problem, sds, means, rows)
-        return replace(model, noises=shapes), occam
-    centres, spread = (
-        np.broadcast_to(a, posterior.mass.shape) for a in (posterior.centres, posterior.spread)
-    )
-    shared, fits = len(model.noises) == 1, []
-    for k, shape in enumerate(model.noises):
-        own = slice(None) if shared else slice(k, k + 1)
-        if (size := rows[own].sum()) < 1:
-            fits.append((shape, 0.0))
-            continue
-        # The curves have absorbed part of the noise, and their error blurs its finest detail.
+    if afresh or not is_plain or model.curves is None:
+        return fitted(problem, model, residuals(state), afresh)
+    # EM for a scale: σ² ← σ² (1 + mean ∂ log q / ∂ log σ).
+    (means, sds), stretch = model.noise_moments[:, :, 0], posterior.kernel.stretch[:, 0]
+    rows = posterior.mass.sum(axis=1)
+    squares = sds**2 * (rows + np.einsum("kn,kn->k", posterior.mass, stretch))
+    sds = pooled_sds(squares, rows, _freedom(state), len(model.noises))
+    shapes, occam = gaussians(problem, sds, means, rows)
+    return replace(model, noises=shapes), occam
+
+
+def residuals(state: State) -> list[Residuals | None]:
+    """For each noise, unless it has no rows."""
+    model, posterior, data = state.model, state.posterior, state.problem.data
+    centres, spread, mass = np.broadcast_arrays(posterior.centres, posterior.spread, posterior.mass)
+    freedom, levels = _freedom(state), _common_effects(posterior) @ model.subject_root[0]
+
+    def of_noise(k: int) -> Residuals | None:
+        own = slice(None) if len(model.noises) == 1 else slice(k, k + 1)
+        if (size := mass[own].sum()) < 1:
+            return None
         absorbed = min(freedom[own].sum() / size, _MOST_ABSORBED)
-        scale = spread[own] * np.sqrt(1 - absorbed)
-        cells = problem.family.residuals(problem.data, centres[own], scale, posterior.mass[own])
-        histogram = Histogram(problem.family, cells)
-        if afresh:
+        scale = spread[own] * (np.sqrt(1 - absorbed) if data.events is None else 1)
+        pivots = centres[own] + (spread[own] - scale) * model.noise_moments[0, k]
+        return Residuals(
+            model.family.residuals(data, pivots, scale, mass[own]), absorbed, levels[k]
+        )
+
+    return [of_noise(k) for k in range(len(model.noises))]
+
+
+def pooled(family: Family, parts: list[Residuals]) -> Residuals | None:
+    """Those of several blocks of rows, as one."""
+    if not parts:
+        return None
+    cells, sizes = Data.joined([part.cells for part in parts]), [p.cells.size for p in parts]
+    absorbed, level = np.average([(p.absorbed, p.level) for p in parts], axis=0, weights=sizes)
+    cells = family.residuals(cells, np.zeros((1, len(cells))), np.ones(1), cells.counts[None])
+    return Residuals(cells, absorbed, level)
+
+
+def fitted(
+    problem: Problem, model: Model, found: list[Residuals | None], afresh: bool
+) -> tuple[Model, float]:
+    shapes, occam = list(model.noises), 0.0
+    for k, own in enumerate(found):
+        if own is None:
+            continue
+        histogram = Histogram(problem.family, own.cells)
+        if afresh:  # The curves' own error blurs the finest detail.
             sd = np.diff(histogram.quantile(np.array([0.16, 0.84])))[0] / 2
-            fit = grown(single(histogram, max(problem.floor, _BLUR * sd * np.sqrt(absorbed))))
+            fit = grown(single(histogram, max(problem.floor, _BLUR * sd * np.sqrt(own.absorbed))))
         else:
-            fit = ShapeFit(histogram, shape).climbed(_STEPS)
-        occam = fit.occam + (np.log(size) / 2 if model.curves is None else 0)
-        fits.append((fit.shape.shifted(levels[k]), occam))
-    return replace(model, noises=tuple(shape for shape, _ in fits)), sum(o for _, o in fits)
+            fit = ShapeFit(histogram, shapes[k]).climbed(_STEPS)
+        occam += fit.occam + (np.log(own.cells.size) / 2 if model.curves is None else 0)
+        shapes[k] = fit.shape.shifted(own.level)
+    return replace(model, noises=tuple(shapes)), occam
+
+
+def _with_subject_root(state: State) -> Model:
+    """MacKay's update: a a should sum to D, the freedom that it takes, less the curves' own."""
+    model, subjects = state.model, state.posterior.subjects
+    if subjects is None:
+        return model
+    shares, means = subjects.mass, subjects.means - _common_effects(state.posterior)[:, None]
+    identity = np.eye(means.shape[2])
+    spare = subjects.taken.sum(axis=0) * max(1 - model.count / shares.sum(), 0.5)
+    whitening = _power(spare + 1e-12 * identity, -0.5)
+    squares = np.einsum("ku,kue,kuf->ef", shares, means, means)
+    root = model.subject_root @ _power(whitening @ squares @ whitening, 0.5)
+    root = _power(root @ root.T + state.problem.floor**2 * identity, 0.5)
+    return replace(model, subject_root=root)
+
+
+def _common_effects(posterior: Posterior) -> Array:
+    """(K, effects) the mean a of each group's subjects, where no curve can take it up."""
+    model, subjects = posterior.model, posterior.subjects
+    if subjects is None or model.curves is not None:
+        return np.zeros((model.count, len(model.subject_root)))
+    sums = np.einsum("ku,kue->ke", subjects.mass, subjects.means)
+    return np.asarray(sums / (subjects.mass.sum(axis=1)[:, None] + 1e-9))
+
+
+def _freedom(state: State) -> Array:
+    """(K,) that curves and subjects' levels take from each component's rows."""
+    freedom = np.zeros(state.count)
+    if "curves" in state.solutions:
+        freedom += state.solutions["curves"].freedom
+    if (subjects := state.posterior.subjects) is not None:
+        freedom += subjects.taken.trace(axis1=1, axis2=2)
+    return freedom
 
 
 def gaussians(
@@ -88,10 +143,10 @@ def gaussians(
 def pooled_sds(squares: Array, rows: Array, freedom: Array, count: int) -> Array:
     """REML's, for each component or for all at once, as `count` says."""
     spare = np.maximum(rows - freedom, (1 - _MOST_ABSORBED) * rows)
-    pooled = max(squares.sum(), 0) / (spare.sum() + 1e-9)
+    common = max(squares.sum(), 0) / (spare.sum() + 1e-9)
     borrowed = 1 / (1 + (spare / _FEW_ROWS) ** 2)
-    own = (np.maximum(squares, 0) + borrowed * pooled) / (spare + borrowed)
-    return np.sqrt(own if count > 1 else [pooled])
+    own = (np.maximum(squares, 0) + borrowed * common) / (spare + borrowed)
+    return np.sqrt(own if count > 1 else [common])
 
 
 def rough_sd(problem: Problem, membership: Array) -> float:

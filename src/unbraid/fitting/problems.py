@@ -41,6 +41,7 @@ def problem_of(
         for j, name in enumerate(names)
         if name in shared or not frame.is_ordered
     }
+    points = np.array(frame.reading.points)
     return Problem(
         data,
         frame.family,
@@ -51,6 +52,8 @@ def problem_of(
         spread,
         *_parts(data, options),
         sharing,
+        piles=tuple(frame.family.read(points, points).y) if data.events is None else (),
+        is_normal=options.shape == "normal",
     )
 
 

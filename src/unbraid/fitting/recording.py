@@ -23,7 +23,6 @@ _PROBES = np.linspace(0, 1, 401)  # Quantiles that find every value with 0.25% o
 _FEWEST_HEAPS, _FEWEST_FRACTIONS = 4, 40
 _PILE, _PILE_AT_END = 3.5, 1.5  # Times the rows of its neighbours, for a value to be a pile.
 _LARGEST_COUNT = 1000  # Above this median, Poisson's variance is too small to tell.
-_ARCS = 72  # In which the emptiest part of a circle is sought.
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,6 @@ class Reading:
     family: Family
     log_prior: float = 0.0
     points: tuple[float, ...] = ()  # The piles that are no limits, and may be point masses.
-    has_limits: bool = False  # Whether it takes a pile for a limit.
 
 
 def rounding(column: Screened) -> tuple[float, float]:
@@ -87,37 +85,39 @@ def rounding(column: Screened) -> tuple[float, float]:
         return 0.0, 1.0
     if distinct[0] > 0 and len(distinct) > 3 and (step := _lattice(np.log(distinct), 0.5)) > 0.3:
         return 0.0, float(np.exp(step))
-    return _lattice(distinct, 0.1), 1.0
+    return _lattice(distinct, 0.1) or _lattice(distinct, 0), 1.0
 
 
 def readings(sample: Sample, column: Screened, ties: Ties, options: FitOptions) -> list[Reading]:
     """The plainest first. `column` is y without its strays."""
     family = sample.family(options)
     is_whole = family == "auto" and column.low >= 0 and _is_whole(column.values)
-    if is_whole and column.high == 1 and sample.x is not None:
+    if is_whole and column.high == 1 and (sample.x is not None or sample.group is not None):
         family = "binomial"
     zeros = (0.0,) * (column.low == 0)
     if family in ("count", "binomial"):
         return [Reading(_discrete(sample, column, family), points=zeros)]
     found = []
-    for scale in _scales(column, options):
+    for scale in _scales(column, options, sample.circle):
         cost = SCALE_ODDS * (scale.name != "linear")
         for limits in _limits(column, ties, scale, options):
             points = tuple(pile for pile in ties.piles if pile not in _past(column, limits))
-            is_zero = 0 in ties.piles and 0 not in points
-            measured = continuous(column, ties, scale, limits)
-            if not is_zero or sample.x is None:  # Beside curves, zeros are taken to be true.
-                log_prior, has_limits = -cost - _ZERO_LIMIT_ODDS * is_zero, points != ties.piles
-                found.append(Reading(measured, log_prior, points, has_limits))
+            is_zero = 0 in ties.piles and 0 not in points and options.limits is None
+            # On a curved scale, 0 already lies beyond every curve.
+            if not is_zero or sample.x is None or scale.name == "linear":
+                measured = continuous(column, ties, scale, limits)
+                found.append(Reading(measured, -cost - _ZERO_LIMIT_ODDS * is_zero, points))
     if is_whole and ties.step == 1 and column.quantile(0.5) < _LARGEST_COUNT and options.is_plain:
         found.append(Reading(_discrete(sample, column, "count"), points=zeros))
     return found
 
 
-def _scales(column: Screened, options: FitOptions) -> list[Scale]:
+def _scales(
+    column: Screened, options: FitOptions, circle: tuple[float, float] | None = None
+) -> list[Scale]:
     whole = 1.0 if column.high <= 1 else 100.0
-    if options.period:
-        return [Scale(circle=(_emptiest(column, options.period), options.period))]
+    if circle:
+        return [Scale(circle=circle)]
     if options.scale != "auto" or options.method == "minimum_distance":
         return [Scale("linear" if options.scale == "auto" else options.scale, whole)]
     is_share = column.low >= 0 and whole / 2 < column.high <= whole
@@ -207,12 +207,3 @@ def _neighbours(column: Screened, at: Array) -> list[Array]:
         below, above = values.take([lower, higher], mode="clip")
         found.append(column.rows_at(np.array([below, above])) * [lower >= 0, higher < len(values)])
     return found
-
-
-def _emptiest(column: Screened, period: float) -> float:
-    """Where to cut a circle open: in the middle of its emptiest stretch, at most a turn below 0."""
-    counts = None if column.cumulative is None else np.diff(column.cumulative)
-    rows = np.histogram(column.values % period, _ARCS, (0, period), weights=counts)[0]
-    apart = np.abs((np.arange(_ARCS)[:, None] - np.arange(_ARCS) + _ARCS / 2) % _ARCS - _ARCS / 2)
-    cut = float(np.argmin(np.exp(-apart / 2) @ rows) + 0.5) / _ARCS
-    return period * (cut - round(cut))

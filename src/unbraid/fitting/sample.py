@@ -18,6 +18,7 @@ ROWS_PER_COMPONENT = 5
 MAX_TOTAL_WEIGHT = 1e12
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Knuth's hashing.
 _PROPORTION = 1e12
+_ARCS = 72  # In which the emptiest part of a circle is sought.
 _NARROWEST = 1e-140  # Squares of its finest detail stay above 0.
 
 
@@ -35,6 +36,7 @@ class Sample:
     label_names: list[str] = field(default_factory=list)
     axes: tuple[Axis, ...] = (Axis(0, 1),)  # The kind of each covariate, but not yet its range.
     design_effect: float = 1.0  # By which the counts were divided.
+    circle: tuple[float, float] | None = None  # As in `Scale`; y lies on the opened circle.
     dropped: int = 0  # Rows that had a missing value.
 
     @property
@@ -108,12 +110,23 @@ def prepare(
         missing |= counts == 0
     if missing.any():
         sample = sample.select(~missing)
+    if options.period:
+        sample = _opened(sample, options.period)
     _check_knowledge(sample, options)
     _check_size(sample, options.n_components or max(len(names), 1))
     _check_widths(sample, options)
     if sample.x is not None and sample.x.ndim > 1 and isinstance(options, RegressionOptions):
         check_covariates(sample.x, axes, max(sample.size, len(sample.y)), options)
     return sample
+
+
+def _opened(sample: Sample, period: float) -> Sample:
+    """With the circle of y cut open in the middle of its emptiest stretch, near 0."""
+    rows = np.histogram(sample.y % period, _ARCS, (0, period), weights=sample.counts)[0]
+    apart = np.abs((np.arange(_ARCS)[:, None] - np.arange(_ARCS) + _ARCS / 2) % _ARCS - _ARCS / 2)
+    cut = float(np.argmin(np.exp(-apart / 2) @ rows) + 0.5) / _ARCS
+    circle = period * (cut - round(cut)), period
+    return replace(sample, y=Scale(circle=circle).forward(sample.y), circle=circle)
 
 
 def _check_counts(counts: Array) -> None:

@@ -14,6 +14,8 @@ from unbraid.model.model import Posterior
 from unbraid.model.terms import Predictor, Spline, Terms, design
 
 _STRIPS_PER_KNOT = 8
+_CACHED = 100_000  # Numbers that the processor's cache holds.
+_NEGLIGIBLE = 0.02  # As a root of information, relative to the mean.
 _LEAST_RATIO = 0.2  # Of Fisher's information to EM's, so that no step is over 5 of EM's.
 _LONGEST_STEP = 4.0  # That one row may ask of a log weight.
 _LEAST_STRETCH = 1.5  # A row's information about log s; a Gaussian's is 2.
@@ -46,8 +48,19 @@ class Strips:
 
     def gram(self, information: Array) -> Array:
         """(m, p, p) from (m, n)."""
-        scaled = (self.columns * root for root in np.sqrt(self.sums(information)))
-        return np.array([matrix @ matrix.T for matrix in scaled])
+        roots = np.sqrt(self.sums(information))
+        if self.columns.size < _CACHED // 4:
+            scaled = self.columns * roots[:, None]
+            return np.asarray(scaled @ scaled.mT)
+        grams = np.zeros((len(roots), len(self.columns), len(self.columns)))
+        for k, root in enumerate(roots):
+            # Where components are apart, most rows say nothing of this one.
+            telling = np.flatnonzero(root > _NEGLIGIBLE * root.mean())
+            for rows in np.array_split(telling, 1 + len(telling) * len(self.columns) // _CACHED):
+                scaled = self.columns.T[rows]
+                scaled *= root[rows, None]
+                grams[k] += scaled.T @ scaled
+        return grams
 
     def fitting(self, information: Array, targets: Array) -> Quadratic:
         """Of weighted least squares; `targets` are already times their information."""
@@ -72,19 +85,43 @@ def curve_rows(posterior: Posterior) -> tuple[Array, Array]:
     return information, pull
 
 
+def curve_pull(posterior: Posterior, rows: tuple[Array, Array] | None = None) -> Array:
+    """(K, n) each row's score, less what its subject's own level would take up."""
+    if (subjects := posterior.subjects) is None:
+        return posterior.mass * posterior.score if rows is None else rows[1]
+    (information, pull), spread = rows or curve_rows(posterior), posterior.spread
+    pulls = subjects.sums(pull * spread) - subjects.mass[:, :, None] * subjects.means
+    steps = np.einsum(
+        "kuef,kuf->kue", subjects.inverse(information * spread**2, subjects.mass), pulls
+    )
+    return pull - information * spread * subjects.along_rows(steps)
+
+
 def curve_quadratic(posterior: Posterior, curves: Predictor) -> Quadratic:
-    columns = design(curves.terms, posterior.data)
-    information, pull = curve_rows(posterior)
-    grams, gradient = Strips.of(curves.terms, posterior.data).gram(information), pull @ columns.T
-    if (subjects := posterior.subjects) is not None and posterior.model.subject_root.any():
-        spread, shares = posterior.spread, subjects.probabilities
-        pulls = subjects.sums(pull * spread) - shares[:, :, None] * subjects.means
-        for k, weights in enumerate(information * spread):
-            shared = np.vstack([subjects.sums(columns * weights), pulls[k : k + 1]])
-            explained = subjects.explained(shared, weights * spread[k % len(spread)], shares[k])
-            grams[k] -= explained[:-1] @ explained[:-1].T
-            gradient[k] -= explained[:-1] @ explained[-1]
-    return Quadratic.around(curves.coefficients, grams, gradient)
+    columns, rows = design(curves.terms, posterior.data), curve_rows(posterior)
+    grams = Strips.of(curves.terms, posterior.data).gram(rows[0])
+    if (subjects := posterior.subjects) is not None:
+        spread = np.broadcast_to(posterior.spread, rows[0].shape)
+        for k, weights in enumerate(rows[0] * spread):
+            shared = subjects.sums(columns * weights)
+            explained = subjects.explained(shared, weights * spread[k], subjects.mass[k])
+            grams[k] -= explained @ explained.T
+    return Quadratic.around(curves.coefficients, grams, curve_pull(posterior, rows) @ columns.T)
+
+
+def gradients(posterior: Posterior) -> dict[str, Array]:
+    """Of the log likelihood, by the model's field; without the terms' columns, which are large."""
+    model, data = posterior.model, posterior.data
+    drawn = posterior.responsibilities * data.draws
+    found = {"weights": drawn.sum(axis=1), "stray_weight": data.size - posterior.mass.sum()}
+    if model.curves is not None:
+        found["curves"] = model.curves.summed(data, curve_pull(posterior))
+    if model.log_weights is not None:
+        surprise = drawn - posterior.weights * drawn.sum(axis=0)
+        found["log_weights"] = model.log_weights.summed(data, surprise)
+    if model.log_spread is not None:
+        found["log_spread"] = model.log_spread.summed(data, _spread_pull(posterior))
+    return found
 
 
 def weight_quadratic(
@@ -100,11 +137,15 @@ def weight_quadratic(
 
 def spread_quadratic(posterior: Posterior, logs: Predictor) -> Quadratic:
     score, mass = posterior.spread_score, posterior.mass
-    # A spread at its floor, as on a point mass, is pulled no lower.
-    is_free = posterior.spread > posterior.model.least_spread * 1.001
-    pull, squares, mass = _by_noise(posterior, mass * score * is_free, mass * score**2, mass)
+    squares, mass = _by_noise(posterior, mass * score**2, mass)
     per_row = np.maximum(squares.sum(axis=1) / (mass.sum(axis=1) + 1e-9), _LEAST_STRETCH)
-    return quadratic_of(logs, posterior.data, mass * per_row[:, None], pull)
+    return quadratic_of(logs, posterior.data, mass * per_row[:, None], _spread_pull(posterior))
+
+
+def _spread_pull(posterior: Posterior) -> Array:
+    """A spread at its floor, as on a point mass, is pulled no lower."""
+    is_free = posterior.spread > posterior.model.least_spread * 1.001
+    return np.asarray(_by_noise(posterior, posterior.mass * posterior.spread_score * is_free)[0])
 
 
 def _by_noise(posterior: Posterior, *tables: Array) -> Array:

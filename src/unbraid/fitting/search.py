@@ -13,7 +13,7 @@ from unbraid.fitting.moves import counts, parts
 from unbraid.fitting.moves.bridges import bridged
 from unbraid.fitting.moves.reroutes import rerouted
 from unbraid.fitting.moves.swaps import untangled
-from unbraid.fitting.starts.curves import heeding_labels, main_start, other_starts
+from unbraid.fitting.starts.curves import heeding_labels, main_start, other_starts, piled
 from unbraid.fitting.state import Part, Problem, State, best
 from unbraid.model.model import Posterior
 from unbraid.model.terms import Spline, Term
@@ -28,13 +28,24 @@ _SAME = 0.04  # Two divisions of the rows are the same if they differ in a small
 _FEW_ROWS = 150  # per curve, so that windows mislead and score tests miss much;
 _MANY_STRAYS = 0.01  # as a share of the rows;
 _CATCH_ALL = 4.0  # as the ratio of two noises, of which the wider may only collect leftovers;
-_MUDDLED, _CLEAR = 0.35, 0.85  # the purity of a curve, with many rows and with few.
+_MUDDLED, _CLEAR = 0.35, 0.85  # the purity of a curve, with many rows and with few;
+_ROUGH, _JUMPY = 16, 0.25  # and what more is asked if a curve has this much freedom, as for a jump.
 
 
-def sketch(problem: Problem, start: Array, rival: float = -np.inf) -> State:
+def first_sketch(problem: Problem, count: int, rival: float = -np.inf) -> State:
+    """From the main start, or with each pile of equal values as a curve."""
+    state = sketch(problem, main_start(problem, count), rival)
+    if Part.NOISES in problem.possible(count) and (start := piled(problem, count)) is not None:
+        return best(state, sketch(problem, start, rival, Part.NOISES))
+    return state
+
+
+def sketch(
+    problem: Problem, start: Array, rival: float = -np.inf, extra: Part = Part.NONE
+) -> State:
     """From a start to noise of any shape; Gaussian noise first, which has fewer local optima."""
     possible = problem.possible(len(start))
-    state = climb(begin(problem, start, problem.required & possible), 2)
+    state = climb(begin(problem, start, (problem.required | extra) & possible), 2)
     state = widened(untangled(state, hopeful=False))
     if (
         Part.NOISES in possible & ~state.parts
@@ -47,15 +58,15 @@ def sketch(problem: Problem, start: Array, rival: float = -np.inf) -> State:
 def search(
     problem: Problem, count: int, sketched: State | None = None, is_sure: bool = True
 ) -> State:
-    plain = mended(sketched or sketch(problem, main_start(problem, count)))
+    plain = mended(sketched or first_sketch(problem, count))
     plain = parts.with_wanted_parts(plain)
     return plain if is_sure and not is_doubtful(plain) else wide_search(plain)
 
 
 def mended(state: State) -> State:
     """Bridges, reroutes and swaps, until none pays."""
-    for turn in range(3 * state.count * state.problem.data.is_ordered):
-        trials = chain(bridged(state), rerouted(state))
+    for turn in range(3 * state.count):
+        trials = chain(bridged(state), rerouted(state) if state.problem.data.is_ordered else ())
         better = next((trial for trial in trials if trial.score > state.score + 1), None)
         if better is None and turn:
             break
@@ -66,7 +77,8 @@ def mended(state: State) -> State:
 def is_doubtful(state: State, spare: int = 0) -> bool:
     """`spare` counts further curves that the rows may hold."""
     data = state.problem.data
-    least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED
+    is_rough = data.is_ordered and state.solutions["curves"].freedom.max() > _ROUGH
+    least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED + _JUMPY * is_rough
     return bool(
         data.label is not None
         or data.subject is not None
@@ -75,7 +87,6 @@ def is_doubtful(state: State, spare: int = 0) -> bool:
         or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
         or data.size < spare * _FEW_ROWS * (state.count + spare)
         or purity(state.posterior).min() < least
-        or _is_full(state)
     )
 
 

@@ -145,7 +145,10 @@ class ShapeFit:
         observed[shape.starts, shape.starts] += 1
         observed[-1, -1] += strays.COUNT
         rows = self.shares @ counts
-        of_shifts = (self.shares * self.kernel.information) @ counts
+        if self.histogram.cells.events is None:  # EM takes a value in an interval as exact.
+            of_shifts = rows / shape.table.sigmas**2
+        else:
+            of_shifts = (self.shares * self.kernel.information) @ counts
         complete = np.zeros_like(observed)
         complete[:-1, :-1] = shape.jacobian * np.r_[rows, of_shifts, 2 * rows] @ shape.jacobian.T
         complete[-1, -1] = self.histogram.cells.size * self.stray

@@ -20,6 +20,7 @@ from unbraid.model.terms import Level, Spline, Term, Terms, blocks
 
 # Trial values of τ² times the largest eigenvalue: a straight line, then steps of 50% in τ.
 _STRENGTHS = np.r_[0, np.exp(np.arange(-2, 29, 0.8))]
+_LOOSE = 30.0  # A τ that lets a spline make a few full waves.
 _WIGGLE_ODDS = 1.0  # The log prior odds against a term that the data may leave out.
 _CORNER_ODDS = 2.0  # The same against a corner, wherever it may lie.
 _CORNER_SD = 4.0  # Of the change of slope at a corner, in standard units.
@@ -49,13 +50,20 @@ class Prior:
     shared: Mask  # (p + terms,) the columns of R along which all m functions move as one.
 
     @classmethod
-    def straight(cls, terms: Terms, count: int) -> Self:
-        """Without the terms that the data are yet to choose."""
+    def chosen(
+        cls, terms: Terms, quadratic: Quadratic, orders: tuple[int, ...], corners: bool = False
+    ) -> Self:
+        """Tuned from a loose start, lest one term be bent to the part of another."""
+        return cls.fixed(terms, len(quadratic.gram), _LOOSE).tuned(quadratic, orders, corners)
+
+    @classmethod
+    def fixed(cls, terms: Terms, count: int, bend: float = 0.0) -> Self:
+        """With every term, and the factor τ = `bend` for the splines."""
         size = blocks(terms)[-1].stop
         root = np.zeros((count, size, size + len(terms)))
         for term, block in zip(terms, blocks(terms), strict=True):
-            if term.sd:
-                root[:, block, block] = term.sd * term.root(2)
+            sd = bend if isinstance(term, Spline) else term.sd or 1.0
+            root[:, block, block] = sd * term.root(2)
         return cls(terms, root, np.zeros((len(terms), count)), np.zeros(root.shape[2], dtype=bool))
 
     def tuned(

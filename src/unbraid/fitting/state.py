@@ -51,6 +51,9 @@ class Problem:
     required: Part = Part.NONE
     allowed: Part = Part.NONE
     sharing: Mapping[int, float] | None = None  # As `Prior.tuned` takes it.
+    piles: tuple[float, ...] = ()  # Values of `data.y` that may each be a curve without noise.
+    is_normal: bool = False  # Whether each noise is one Gaussian.
+    tilt: Mapping[str, Array] = field(default_factory=dict)  # Added to `scoring.gradients`.
 
     def possible(self, count: int) -> Part:
         return self.allowed & Part.SPREAD if count == 1 else self.allowed

@@ -31,7 +31,11 @@ def independent(sample: Sample) -> Sample:
     assert rows.counts is not None
     if len(rows.y) < _FEWEST and sample.size >= len(sample.y):
         return sample
-    effect, is_grid = _design_effect(rows)
+    is_inner = (rows.y.min() < rows.y) & (rows.y < rows.y.max())  # A limit piles rows up.
+    inner = rows.select(is_inner) if is_inner.sum() >= _FEWEST else rows
+    effect, is_grid = _design_effect(inner)
+    if sample.group is not None and len(np.unique(rows.y)) < _FEWEST:
+        effect = 1.0  # Of few possible answers, a subject must give some again.
     if weights is not None:
         is_table = is_grid and len(rows.y) > 0.8 * len(stretch.y)
         is_survey = (weights % 1).any() or weights.mean() > _SURVEY

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from unbraid.arrays import Array, Indices, Mask
 
@@ -26,6 +25,7 @@ class Data:
     offset: Array | None = None  # Added to every curve, as log exposure is.
     label: Indices | None = None  # The row's component, or -1.
     subject: Indices | None = None  # From 0; a row in no `group` is a subject of its own.
+    copies: Array | None = None  # For how many such subjects the row's own stands.
     designs: dict[object, Any] = field(default_factory=dict, init=False)  # Terms' columns.
 
     @classmethod
@@ -33,6 +33,12 @@ class Data:
         """Places at which to evaluate functions of x."""
         none = np.broadcast_to(0.0, len(x))
         return cls(none, none, none, none, x)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """Of rows without subjects."""
+        names = [name for name in cls.__match_args__ if getattr(parts[0], name) is not None]
+        return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
 
     def __len__(self) -> int:
         return len(self.y)
@@ -42,21 +48,42 @@ class Data:
         """Whether the rows lie along one number, where curves can meet and part."""
         return self.x is not None and self.x.ndim == 1
 
+    @property
+    def covariates(self) -> list[Array]:
+        return [] if self.x is None else list(self.x.reshape(len(self), -1).T)
+
     @cached_property
     def size(self) -> float:
-        return float(self.counts.sum())
+        return float(self.rows.sum())
+
+    @cached_property
+    def rows(self) -> Array:
+        """For how many each row stands, in all."""
+        return self.counts if self.copies is None else self.counts * self.copies
+
+    @cached_property
+    def portions(self) -> Array:
+        """Each row's share of its subject."""
+        assert self.subject is not None
+        totals = np.bincount(self.subject, self.counts)[self.subject]
+        return self.counts / np.maximum(totals, np.finfo(float).tiny)
 
     @cached_property
     def draws(self) -> Array:
         """What each row counts for in the weights: a subject draws its component only once."""
         if self.subject is None:
             return self.counts
-        totals = np.bincount(self.subject, self.counts)[self.subject]
-        return self.counts / np.maximum(totals, np.finfo(float).tiny)
+        return self.portions if self.copies is None else self.portions * self.copies
+
+    @cached_property
+    def subject_copies(self) -> Array:
+        """(subjects,) `copies`, or ones."""
+        return self.by_subject(self.draws)
 
     def by_subject(self, values: Array) -> Array:
-        """(m, subjects) sums of (m, n) values."""
-        return np.asarray(values @ self._members)
+        """(…, subjects) sums of (…, n) values."""
+        order, starts = self._members
+        return np.add.reduceat(values.take(order, axis=-1), starts, axis=-1)
 
     def select(self, rows: Indices | Mask | slice, counts: Array | None = None) -> Self:
         columns: dict[str, Any] = {
@@ -71,8 +98,11 @@ class Data:
         return replace(self, **columns)
 
     @cached_property
-    def _members(self) -> Any:
-        return sparse.csr_array((np.ones(len(self)), self.subject, np.arange(len(self) + 1)))
+    def _members(self) -> tuple[Indices, Indices]:
+        """The rows in the order of their subjects, and where each subject starts among them."""
+        assert self.subject is not None
+        order = np.argsort(self.subject, kind="stable")
+        return order, np.flatnonzero(np.diff(self.subject[order], prepend=-1))
 
 
 def as_subjects(group: Indices) -> Indices:

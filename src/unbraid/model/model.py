@@ -26,6 +26,7 @@ IMPOSSIBLE = -1e15  # A log probability that still adds up.
 _MOMENTS = np.array([1, 1 / 12])  # The mean squares of 1 and of x − ½.
 _LOG_SPREAD = 7.0  # The spread stays within a factor of about 1,000 of 1.
 _LOG_WEIGHT = -40.0  # No weight falls further below the largest.
+_NEWTON_STEPS = 2  # That bring a subject's level near its mode, where y is counted or censored.
 _LABELLED_STRAY = 0.01  # A row that someone has labelled is this much less often a stray.
 
 
@@ -191,13 +192,15 @@ class Membership:
         else:
             # P(k | subject) ∝ λ_k Π_rows ((1 − ε) f_k + ε b), with log λ_k averaged over the rows.
             kept, totals = _either(log_density, stray)
-            logs = data.by_subject(data.counts * totals + data.draws * prior)
+            logs = data.by_subject(data.counts * totals + data.portions * prior)
             shares, logs = normalise(logs + log_factors)
             self.of_subjects = shares
             self.probabilities = shares[:, data.subject]
-            self.log_likelihood = float(logs.sum() + data.size * np.log1p(-stray_weight))
+            self.log_likelihood = float(
+                logs @ data.subject_copies + data.size * np.log1p(-stray_weight)
+            )
         self.responsibilities: Array = self.probabilities * kept
-        self.mass: Array = self.responsibilities * data.counts
+        self.mass: Array = self.responsibilities * data.rows
 
     @property
     def outlier_score(self) -> Array:
@@ -215,9 +218,7 @@ class Posterior(Membership):
         self.subjects: Subjects | None = None
         log_masses, positions, sigmas = model.atoms
         if data.subject is not None:
-            means, sds = model.noise_moments
-            residuals = (data.y - heights) / spread - means
-            self.subjects = Subjects(model.subject_root, data, residuals, sds)
+            self.subjects = _subjects(model, data, heights, spread)
             heights = heights + spread * self.subjects.offsets
         elif model.subject_root.any():
             sigmas = np.sqrt(
@@ -295,6 +296,19 @@ class Posterior(Membership):
         if self.atom_shares is None:
             return values[:, 0]
         return np.asarray(np.einsum("kjn,kjn->kn", self.atom_shares, values))
+
+
+def _subjects(model: Model, data: Data, heights: Array, spread: Array) -> Subjects:
+    """Each subject's level, as if each noise were Gaussian."""
+    (means, sds), family, root = model.noise_moments, model.family, model.subject_root
+    variances = sds**2 if data.events is None else sds**2 + family.grain(data.y, data) ** 2
+    subjects = Subjects(root, data, (data.y - heights) / spread - means, variances)
+    for _ in range(_NEWTON_STEPS * (data.events is not None or data.lower is not None)):
+        offsets = subjects.offsets
+        kernel = family.kernel(data, heights, spread * (means + offsets), spread * sds)
+        variances = 1 / (kernel.information * spread**2 + 1e-12)
+        subjects = Subjects(root, data, offsets + kernel.shift * spread * variances, variances)
+    return subjects
 
 
 def _either(inlier: Array, stray: Array) -> tuple[Array, Array]:

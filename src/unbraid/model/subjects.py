@@ -2,8 +2,11 @@
 
 They are R a, with a standard normal, and are integrated out. Without them, many rows would sort
 subjects into high and low, whatever the shapes of their curves. With columns V = Rᵀ Z and
-residuals r of the variance w, a has the precision A = I + V Vᵀ / w and the mean A⁻¹ V r / w.
+residuals r of the precision w, a has the precision A = I + V w Vᵀ and the mean A⁻¹ V w r.
+For counts and intervals, r and w are those of Newton's method, which is Laplace's approximation.
 """
+
+from functools import cached_property
 
 import numpy as np
 
@@ -25,29 +28,40 @@ class Subjects:
 
     probabilities: Array  # That it is.
 
-    def __init__(self, root: Array, data: Data, residuals: Array, sds: Array) -> None:
-        """From (K, n) centred residuals, and the (K or 1, 1) sds of the noise."""
+    def __init__(self, root: Array, data: Data, residuals: Array, variances: Array) -> None:
+        """From (K, n) centred residuals, and their variances within a subject."""
         self.data, self.columns = data, subject_columns(root, data)
-        limit = _DRAG * np.sqrt(sds**2 + (self.columns**2).sum(axis=0))
-        pulls = self.sums(data.counts * np.clip(residuals, -limit, limit) / sds**2)
-        precisions = np.eye(len(root)) + self.grams(data.counts[None]) / sds[:, :, None, None] ** 2
-        self.covariances = np.linalg.inv(precisions)
-        self.means: Array = (self.covariances @ pulls[..., None])[..., 0]
+        limit = _DRAG * np.sqrt(variances + (self.columns**2).sum(axis=0))
+        weights = data.counts / variances
+        pulls = self.sums(weights * np.clip(residuals, -limit, limit))
+        self.covariances, determinants = _inverse(np.eye(len(root)) + self.grams(weights))
+        self.means: Array = np.einsum("kuef,kuf->kue", self.covariances, pulls)
         # What integrating a out adds to the log likelihood at its mean.
-        self.log_factors = -((self.means**2).sum(axis=2) + np.linalg.slogdet(precisions)[1]) / 2
+        self.log_factors = -((self.means**2).sum(axis=2) + np.log(determinants)) / 2
 
-    @property
+    @cached_property
+    def mass(self) -> Array:
+        return self.probabilities * self.data.subject_copies
+
+    @cached_property
+    def taken(self) -> Array:
+        """(K, effects, effects) Σ (I − A⁻¹): the freedom that a takes from the rows."""
+        left = np.eye(len(self.columns)) - self.covariances
+        return np.asarray((self.mass[:, :, None, None] * left).sum(axis=1))
+
+    @cached_property
     def offsets(self) -> Array:
         """(K, n) of each row from its curve."""
-        return np.asarray(np.einsum("kne,en->kn", self.means[:, self.data.subject], self.columns))
+        return self.along_rows(self.means)
 
     def sums(self, values: Array) -> Array:
         """(m, subjects, effects) V v for each row v of (m, n)."""
-        return np.stack([self.data.by_subject(values * column) for column in self.columns], axis=2)
+        return self.data.by_subject(values[:, None] * self.columns).mT
 
     def grams(self, weights: Array) -> Array:
         """(m, subjects, effects, effects) V diag(w) Vᵀ for each row w of (m, n)."""
-        return np.stack([self.sums(weights * column) for column in self.columns], axis=2)
+        products = weights[:, None, None] * (self.columns[:, None] * self.columns)
+        return self.data.by_subject(products).transpose(0, 3, 1, 2)
 
     def explained(self, shared: Array, information: Array, prior: Array) -> Array:
         """(p, subjects · effects) E, such that integrating a out takes E Eᵀ from the information
@@ -56,7 +70,26 @@ class Subjects:
         `shared` holds their cross terms with a, `information` (n,) is each row's about its offset,
         and `prior` (subjects,) is the weight of each subject's prior.
         """
-        precisions = self.grams(information[None])[0] * (1 + 1e-12)
-        precisions += (prior[:, None, None] + 1e-200) * np.eye(len(self.columns))
-        factors = np.linalg.inv(np.linalg.cholesky(precisions))
-        return np.asarray(np.einsum("uef,puf->pue", factors, shared).reshape(len(shared), -1))
+        factors = np.linalg.cholesky(self.inverse(information[None], prior[None])[0])
+        return np.asarray((factors.mT @ shared.transpose(1, 2, 0)).reshape(-1, len(shared)).T)
+
+    def inverse(self, information: Array, prior: Array) -> Array:
+        """Of the information about a, from the rows' (m, n) and the prior's (m, subjects)."""
+        prior = prior[:, :, None, None] + 1e-100
+        precisions = np.eye(len(self.columns)) * (1 + 1e-9) + self.grams(information) / prior
+        return _inverse(precisions)[0] / prior
+
+    def along_rows(self, effects: Array) -> Array:
+        """(K, n) Vᵀ a for (K, subjects, effects) values of a."""
+        of_rows = effects.transpose(2, 0, 1).take(self.data.subject, axis=2)  # type: ignore[arg-type]
+        return np.asarray(np.einsum("ekn,en->kn", of_rows, self.columns))
+
+
+def _inverse(matrices: Array) -> tuple[Array, Array]:
+    """Of many 1 × 1 or 2 × 2 precisions of at least I, and their determinants. LAPACK is slow."""
+    if matrices.shape[-1] == 1:
+        return 1 / matrices, matrices[..., 0, 0]
+    determinants = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
+    determinants = np.maximum(determinants, 1)
+    adjugates = matrices[..., ::-1, ::-1] * np.array([[1, -1], [-1, 1]])
+    return adjugates / determinants[..., None, None], determinants

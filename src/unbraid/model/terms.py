@@ -16,6 +16,7 @@ from unbraid.model.data import Data
 from unbraid.record import Matrix, Vector
 
 _DEGREE = 3
+_TICKS = 1024  # Several to each span of the finest spline.
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,11 @@ def design(terms: Terms, data: Data) -> Array:
 
 
 def columns(terms: Terms, x: Array) -> Array:
-    return np.ascontiguousarray(np.vstack([t.evaluate(np.eye(t.size), _own(t, x)) for t in terms]))
+    """(p, n), with each row of the data contiguous."""
+    matrix = np.empty((len(x), blocks(terms)[-1].stop)).T
+    for term, block in zip(terms, blocks(terms), strict=True):
+        matrix[block] = term.evaluate(np.eye(term.size), _own(term, x))
+    return matrix
 
 
 def _own(term: Term, x: Array) -> Array:
@@ -188,10 +193,25 @@ class Predictor:
 
     def evaluate(self, x: Array) -> Array:
         """(m, n)"""
-        parts = zip(self.terms, blocks(self.terms), strict=True)
-        return np.asarray(
-            sum(term.evaluate(self.coefficients[:, at], _own(term, x)) for term, at in parts)
-        )
+        values = np.zeros((len(self.coefficients), len(x)))
+        for term, block in zip(self.terms, blocks(self.terms), strict=True):
+            if not isinstance(term, Spline) or self.coefficients[:, block].any():
+                values += term.evaluate(self.coefficients[:, block], _own(term, x))
+        return values
+
+    def summed(self, data: Data, values: Array) -> Array:
+        """(m, p) the sums of (m, n) values times each column, with numbers rounded to ticks."""
+        assert data.x is not None
+        sums, totals = [], dict[int, tuple[Array, Array]]()
+        for term in self.terms[1:]:
+            if term.column not in totals:
+                ticks = 1 if isinstance(term, Category) else _TICKS
+                places = (_own(term, data.x) * ticks + 0.5).astype(np.intp)
+                table = np.array([np.bincount(places, row) for row in values], dtype=np.float64)
+                totals[term.column] = table, np.arange(table.shape[1]) / ticks
+            table, x = totals[term.column]
+            sums.append(table @ term.evaluate(np.eye(term.size), x).T)
+        return np.hstack([values.sum(axis=1, keepdims=True), *sums])
 
     def at(self, data: Data, level_beyond: bool = False) -> Array:
         """(m, n) at the rows. With `level_beyond`, the ends of the range of x hold beyond it."""

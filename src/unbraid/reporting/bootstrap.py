@@ -61,9 +61,6 @@ def _resampled(data: Data, rng: np.random.Generator) -> Data:
     if data.subject is None:
         counts = rng.multinomial(round(data.size), data.counts / data.size).astype(np.float64)
         return data.select(counts > 0, counts[counts > 0])
-    subjects = data.subject.max() + 1
-    draws = rng.multinomial(subjects, np.full(subjects, 1 / subjects))[data.subject]
-    kept = np.repeat(np.arange(len(draws)), draws)
-    copy = np.arange(len(kept)) - kept.searchsorted(kept)
-    subject = np.unique_inverse(data.subject[kept] + copy * subjects).inverse_indices
-    return replace(data.select(kept), subject=subject)
+    copies = data.subject_copies
+    draws = rng.multinomial(round(copies.sum()), copies / copies.sum())[data.subject]
+    return replace(data, copies=draws.astype(np.float64)).select(draws > 0)

@@ -29,6 +29,7 @@ from unbraid.results.diagnostics import Candidate, Convergence, FitWarning, Sepa
 Z = float(ndtri(0.975))
 Pair = tuple[int, int]
 _CONVERGED = 1.0  # A last step worth less moved no estimate by much over its standard error.
+_FEW_SUBJECTS = 10  # For each component.
 _DIGITS = 5  # Of numbers that are only drawn, or only make intervals.
 
 
@@ -75,6 +76,9 @@ class Report:
         ends = model.family.inverse(reach)
         intervals = resamples and resamples.intervals(lambda model: model.weights)
         strays = round(strays * sample.design_effect, 6)
+        subject = self.posterior.data.subject
+        if subject is not None and subject.max() + 1 < _FEW_SUBJECTS * model.count:
+            doubts = [*doubts, warnings.few_subjects(int(subject.max()) + 1)]
         return search_fields(estimate, self.order, sample, strays, doubts) | {
             "method": self.options.method,
             "weights": model.weights,
@@ -125,7 +129,7 @@ class Report:
 
     def _criteria(self) -> dict[str, float]:
         state, model, data = self.estimate.state, self.model, self.posterior.data
-        jacobian, root = float(data.counts @ data.log_jacobian), model.subject_root
+        log_likelihood, root = self.estimate.totals.log_likelihood, model.subject_root
         freedom = sum(solution.freedom.sum() for solution in state.solutions.values())
         # A noise's total mass is fixed, and its mean is the curve's.
         freedom += sum(
@@ -136,12 +140,11 @@ class Report:
             - 1
             + root.any() * len(root) * (len(root) + 1) / 2
         )
-        log_likelihood = self.posterior.log_likelihood + jacobian
         return {
             "log_likelihood": log_likelihood,
             "effective_parameters": freedom,
             "bic": freedom * np.log(data.size) - 2 * log_likelihood,
-            "log_evidence": state.evidence + jacobian,
+            "log_evidence": state.evidence - self.posterior.log_likelihood + log_likelihood,
         }
 
     def _weight_intervals(self, root: Array) -> Array:

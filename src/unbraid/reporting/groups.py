@@ -172,20 +172,14 @@ def _strays(report: Report, column: Screened) -> float:
     """Row by row, among those that were screened out or lie in a suspect cell."""
     sample, posterior, family = report.sample, report.posterior, report.model.family
     data, y = posterior.data, report.sample.y
+    suspects = (y < column.low) | (y > column.high)
     if (
         sample.group is not None
         or sample.label is not None
         or data.lower is None
         or data.upper is None
     ):
-        suspects, strays = (
-            (y < column.low) | (y > column.high),
-            data.counts @ (posterior.outlier_score > 0.5),
-        )
-        return float(strays + report.strays_among(sample.select(suspects)))
-    suspects = (y < column.low) | (y > column.high)
-    if family.scale.circle is not None:
-        y = family.scale.forward(y)
+        return report.estimate.totals.strays + report.strays_among(sample.select(suspects))
     is_suspect = np.r_[False, posterior.outlier_score > _SUSPECT, False]
     for start, stop in np.flatnonzero(np.diff(is_suspect)).reshape(-1, 2):
         low, high = family.inverse(
@@ -200,11 +194,6 @@ def _preview(report: Report, column: Screened) -> HistogramPreview:
     model, family = report.model, report.model.family
     if (sizes := report.sample.sizes) is not None:
         column = Screened.of(report.sample.y / sizes, report.sample.counts)
-    elif family.scale.circle is not None:
-        column = Screened.of(
-            family.scale.forward(column.values),
-            None if column.cumulative is None else np.diff(column.cumulative),
-        )
     ends = np.array([column.low, column.high])
     step = family.step if isinstance(family, Continuous) else float(sizes is None)
     is_even = family.scale.name == "linear" or (

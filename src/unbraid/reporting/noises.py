@@ -17,8 +17,6 @@ from unbraid.reporting.effects import coefficients
 from unbraid.results.density import Density, DensityTable
 from unbraid.results.diagnostics import FitWarning
 
-_FEW_SUBJECTS = 10  # For each component.
-
 
 def shared_fields(
     report: Report,
@@ -38,9 +36,7 @@ def shared_fields(
     data, outside = posterior.data, sample.select(~frame.contains(sample))
     if (repeats := sample.size - outside.size - data.size) > 1e-6 * sample.size:
         doubts = [*doubts, warnings.repeated_rows(repeats * sample.design_effect)]
-    if data.subject is not None and data.subject.max() + 1 < _FEW_SUBJECTS * model.count:
-        doubts = [*doubts, warnings.few_subjects(int(data.subject.max()) + 1)]
-    strays = float(data.counts @ (posterior.outlier_score > 0.5)) + report.strays_among(outside)
+    strays = report.estimate.totals.strays + report.strays_among(outside)
     heights, spreads = model.heights(Data.at(middle))[:, 0], np.ones(model.count)
     if model.family.scale.name != "linear":
         spreads = spreads * model.spread(Data.at(middle))[:, 0]

@@ -15,7 +15,7 @@ from unbraid.fitting.scoring import curve_rows, quadratic_of
 from unbraid.fitting.solve import solve
 from unbraid.fitting.state import State
 from unbraid.model.data import Data
-from unbraid.model.terms import Predictor, Spline, design
+from unbraid.model.terms import Predictor, Spline, blocks, design
 
 _STRICTNESS = 6  # The power of a row's clarity that is its say.
 _SHARP = 5.0  # A spike bends this many times as much as is usual on its curve.
@@ -42,9 +42,11 @@ def bridged(state: State) -> Iterator[State]:
 
 def _spike(curves: Predictor, coefficients: Array, data: Data) -> Mask:
     """The rows near the sharpest bends of a curve, if they stand out."""
-    spline = curves.terms[-1]
-    if not isinstance(spline, Spline) or data.x is None:
-        return np.zeros(len(data), dtype=bool)
-    bends = np.abs(coefficients[-spline.size :])
-    sharp = bends > max(_SHARP * np.median(bends), bends.max() / _SHARP)
-    return np.asarray(np.interp(data.x, spline.sites, np.convolve(sharp, np.ones(3))) > 0)
+    near = np.zeros(len(data), dtype=bool)
+    for term, block in zip(curves.terms, blocks(curves.terms), strict=True):
+        if isinstance(term, Spline):
+            bends = np.abs(coefficients[block])
+            sharp = bends > max(_SHARP * np.median(bends), bends.max() / _SHARP)
+            x = data.covariates[term.column]
+            near |= np.interp(x, term.sites, np.convolve(sharp, np.ones(3))) > 0
+    return near

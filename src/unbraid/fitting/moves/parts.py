@@ -84,7 +84,7 @@ def _spread_test(state: State) -> float:
 
 def _gain(logs: Predictor, quadratic: Quadratic) -> float:
     """The evidence for functions of x over that for their levels alone."""
-    prior = Prior.straight(logs.terms, len(logs.coefficients))
+    prior = Prior.fixed(logs.terms, len(logs.coefficients))
     levels = replace(prior, root=prior.root[:, :, :1])
-    gains = solve(quadratic, prior.tuned(quadratic, (2,))).evidence
+    gains = solve(quadratic, Prior.chosen(logs.terms, quadratic, (2,))).evidence
     return float(np.sum(gains - solve(quadratic, levels).evidence))

@@ -1,5 +1,6 @@
 """Relabelling where curves come close. EM alone never undoes a wrong turn at a crossing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -12,12 +13,15 @@ from unbraid.fitting.scoring import Strips, curve_rows
 from unbraid.fitting.solve import Prior, Quadratic, solve
 from unbraid.fitting.state import PROBES, Part, State
 from unbraid.model.model import Posterior
+from unbraid.model.terms import Line, design
 
 _NEAR = 8.0  # Standard deviations within which a closest approach may hide a crossing.
 _PARTED = 0.7  # Two dips in the gap are one meeting, unless it exceeds this between them.
 _VOID, _MOST_VOIDS = 0.07, 12  # A gap in x, as a share of its range, may hide a crossing too.
 _SEAM = 0.08  # The reach of a cut, as a share of the range of x.
-_PLACES = 30  # Cuts within one such part of the rows count as the same.
+_PLACE = 0.0333  # Cuts within one such part of the range count as the same.
+_BLURRED = 3.0  # The scatter of a gap, from other covariates, that rules out a wrong turn.
+_END = 2.0  # Past every x.
 _HOPE = 8.0  # What a swap may gain beyond its promise,
 _HOPE_IF_UNCLEAR = 50.0  # and what more if its rows or its cuts are muddled with other curves.
 _CROWDED = 2.5  # A third curve within this many standard deviations muddles a cut.
@@ -26,22 +30,22 @@ _ROUNDS = 4
 
 @dataclass(frozen=True)
 class Swap:
-    """Two curves exchange the rows from `start` up to `stop`."""
+    """Two curves exchange the rows at which one covariate lies from `start` up to `stop`."""
 
     pair: tuple[int, int]
-    start: int
-    stop: int
+    column: int
+    start: float
+    stop: float
     promise: float  # The gain to expect.
     hope: float  # How much more it may be.
 
 
 def untangled(state: State, hopeful: bool = True) -> State:
     """Apply swaps while one raises the score. Unless `hopeful`, try only those that promise to."""
-    tried: set[tuple[tuple[int, int], int, int]] = set()
-    place = max(len(state.problem.data) // _PLACES, 1)
-    for _ in range(4 * state.count**2 * state.problem.data.is_ordered):
+    tried: set[tuple[tuple[int, int], int, float, float]] = set()
+    for _ in range(4 * state.count**2):
         fresh = {
-            (swap.pair, swap.start // place, swap.stop // place): swap
+            (swap.pair, swap.column, swap.start // _PLACE, swap.stop // _PLACE): swap
             for swap in proposed(state)
             if swap.promise + hopeful * swap.hope > 0
         }
@@ -58,14 +62,12 @@ def untangled(state: State, hopeful: bool = True) -> State:
 
 def applied(state: State, swap: Swap) -> State:
     """A model like `state`'s, noise and all, refitted to the rows after a swap."""
-    posterior, x = state.posterior, state.problem.data.x
-    assert x is not None
-    stretch = (swap.start <= np.arange(len(x))) & (np.arange(len(x)) < swap.stop)
+    posterior, x = state.posterior, state.problem.data.covariates[swap.column]
+    stretch = (swap.start <= x) & (x < swap.stop)
     # Either side gives the same curves, and the larger side keeps its noise.
     stretch = stretch if stretch.mean() < 0.5 else ~stretch
     # Unclear rows at a cut would hand the old turn on to the new curves: let smoothness decide.
-    cuts = x[[cut for cut in (swap.start, swap.stop) if cut < len(x)]]
-    at_cut = np.abs(x - cuts[:, None]).min(axis=0) < _SEAM
+    at_cut = np.minimum(np.abs(x - swap.start), np.abs(x - swap.stop)) < _SEAM
     trust = np.where(at_cut, exchanged(clarity(posterior), swap.pair, stretch) ** 4, 1)
     membership = exchanged(posterior.responsibilities, swap.pair, stretch)
     return climb(restarted(state, membership, trust), _ROUNDS, rival=state.evidence)
@@ -84,7 +86,8 @@ def proposed(state: State) -> list[Swap]:
     """Swaps of a tail, or of the stretch between two meetings, best first, without refitting."""
     rows, clear = curve_rows(state.posterior), clarity(state.posterior)
     pairs = combinations(range(state.count), 2)
-    swaps = [swap for pair in pairs for swap in _swaps_of(state, pair, clear, *rows)]
+    meetings = ((pair, *found) for pair in pairs for found in _meetings(state.posterior, pair))
+    swaps = [swap for meeting in meetings for swap in _swaps_of(state, *meeting, clear, *rows)]
     return sorted(swaps, key=lambda swap: -swap.promise)
 
 
@@ -108,15 +111,45 @@ def _revealed(gaps: Array) -> Array:
     return np.asarray(1 - np.exp(-(np.minimum(np.abs(gaps), _NEAR) ** 2) / 5))
 
 
+def _meetings(posterior: Posterior, pair: tuple[int, int]) -> Iterator[tuple[int, Indices]]:
+    """Each covariate along which two curves meet, and a row at each meeting, in ascending order.
+
+    Surfaces can take a wrong turn only along a covariate that all but sets their gap.
+    """
+    data, curves, gaps = posterior.data, posterior.model.curves, posterior.gaps(*pair)
+    assert curves is not None
+    for term in curves.terms:
+        if not isinstance(term, Line):
+            continue
+        x = data.covariates[term.column]
+        if data.is_ordered:
+            rows = _closest_approaches(x, np.abs(gaps))
+        else:
+            owners = np.repeat([t.column for t in curves.terms], [t.size for t in curves.terms])
+            apart = np.subtract(*curves.coefficients[list(pair)]) * (owners == term.column)
+            along = apart @ design(curves.terms, data) / posterior.sds[list(pair)].mean(axis=0)
+            along += np.mean(gaps - along)
+            if (scatter := np.std(gaps - along)) > min(_BLURRED, along.std()):
+                continue
+            order = np.argsort(x, kind="stable")
+            rows = order[_closest_approaches(x[order], np.hypot(along[order], scatter))]
+        if len(rows):
+            yield term.column, rows
+
+
 def _swaps_of(
-    state: State, pair: tuple[int, int], clear: Array, information: Array, pull: Array
+    state: State,
+    pair: tuple[int, int],
+    column: int,
+    at: Indices,
+    clear: Array,
+    information: Array,
+    pull: Array,
 ) -> list[Swap]:
     posterior, data, both = state.posterior, state.problem.data, list(pair)
-    assert data.x is not None and state.model.curves is not None
-    gaps = np.abs(posterior.gaps(*pair))
-    cuts = np.r_[0, _closest_approaches(data.x, gaps), len(data)]
-    if len(cuts) == 2:
-        return []
+    assert state.model.curves is not None
+    x, gaps = data.covariates[column], np.abs(posterior.gaps(*pair))
+    cuts = np.r_[-_END, x[at], _END]
     first, last = np.triu_indices(len(cuts), 1)
     kept = (first > 0) & ((last - first <= 2) | (last == len(cuts) - 1))
     first, last = np.r_[0, first[kept]], np.r_[0, last[kept]]  # The first swaps nothing.
@@ -132,33 +165,33 @@ def _swaps_of(
     revealed, terms = _revealed(gaps), state.model.curves.terms
     information = information[both] * revealed**2
     targets = pull[both] * revealed**2 + information * posterior.heights[both]
-    within = np.diff(np.arange(len(data)) >= cuts[:, None], axis=0)[:, None]  # Each stretch.
+    within = np.diff(x >= cuts[:, None], axis=0).astype(np.float64)  # Each stretch.
     own = Strips.of(terms, data).fitting(
-        *((within * t).reshape(-1, len(data)) for t in (information, targets))
+        *((within[:, None] * t).reshape(-1, len(data)) for t in (information, targets))
     )
     quadratic = Quadratic(swapped(own.gram), swapped(own.target))
-    prior = Prior.straight(terms, 2 * len(first)).tuned(quadratic, SEARCH_ORDERS, corners=True)
+    prior = Prior.chosen(terms, quadratic, SEARCH_ORDERS, corners=True)
     evidence = solve(quadratic, prior).evidence
     if Part.WEIGHTS not in state.parts:
         draws = posterior.responsibilities[both] * data.draws * revealed
-        totals = np.maximum(swapped(np.add.reduceat(draws, cuts[:-1], axis=1).T.ravel()), 0)
+        totals = np.maximum(swapped((within @ draws.T).ravel()), 0)
         evidence = evidence + xlogy(totals, totals)
     promise = evidence.reshape(-1, 2).sum(axis=1)
 
     # The promise is too low for curves that overlap all along, as they adapt to either order,
     mass = posterior.mass[both].sum(axis=0)
-    sums = np.cumsum([np.r_[0, mass], np.r_[0, mass * (1 - clear[both].mean(axis=0))]], axis=1)
-    held, unclear = sums[:, cuts[last]] - sums[:, cuts[first]]
+    sums = np.array([mass, mass * (1 - clear[both].mean(axis=0))]) @ within.T
+    sums = np.c_[[0, 0], sums.cumsum(axis=1)]
+    held, unclear = sums[:, last] - sums[:, first]
     muddle = (unclear / (held + 1e-9)) ** 2
     # where a third curve crowds a cut, and where a curve carries more than its heights along.
-    others = [
-        np.abs(posterior.gaps(pair[0], k))[cuts[:-1]] for k in range(state.count) if k not in pair
-    ]
-    crowded = np.r_[np.any(np.less(others, _CROWDED), axis=0) & (cuts[:-1] > 0), False]
+    crowded = np.zeros(len(cuts), dtype=bool)
+    for k in set(range(state.count)) - set(pair):
+        crowded[1:-1] |= np.abs(posterior.gaps(pair[0], k)[at]) < _CROWDED
     carries = Part.NOISES in state.parts or data.label is not None or data.subject is not None
     hope = _HOPE + _HOPE_IF_UNCLEAR * (muddle + (crowded[first] | crowded[last] | carries))
     found = zip(cuts[first], cuts[last], promise - promise[0], hope, strict=True)
-    return [Swap(pair, *swap) for swap in found][1:]
+    return [Swap(pair, column, *swap) for swap in found][1:]
 
 
 def _closest_approaches(x: Array, gaps: Array) -> Indices:

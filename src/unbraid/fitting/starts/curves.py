@@ -34,6 +34,19 @@ def main_start(problem: Problem, count: int, stray: float = _FEW_STRAYS) -> Arra
     return heeding_labels(data, linked_lines(data, count, problem.floor / scale, stray))
 
 
+def piled(problem: Problem, count: int) -> Array | None:
+    """Each pile of equal values, and the main start for the other rows, if K allows."""
+    data = problem.data
+    piles = np.abs(data.y - np.array(problem.piles)[:, None]) < problem.floor
+    rest = ~piles.any(axis=0)
+    if not 0 < len(piles) < count or rest.sum() < count:
+        return None
+    membership = np.vstack([np.zeros((count - len(piles), len(data))), piles])
+    others = replace(problem, data=replace(data, label=None).select(rest))
+    membership[: -len(piles), rest] = main_start(others, count - len(piles))
+    return heeding_labels(data, membership)
+
+
 def other_starts(problem: Problem, count: int) -> Iterator[Array]:
     data, stream = problem.data, _main_stream(problem)
     residuals = (data.y - stream.posterior.means[0]) / stream.posterior.sds[0]

@@ -35,17 +35,20 @@ def surfaces(problem: Problem, count: int, seed: int = 0) -> list[Array]:
     residuals = y - np.linalg.solve(few @ few.T + np.diag(ridge) * y.var(), few @ y) @ few
     shares = _first_shares(data.select(rows, np.ones(len(rows))), few, residuals, count, rng)
     variance = np.full((len(shares), 1, 1), residuals.var() / 2 + problem.floor**2)
-    fit, grams = np.zeros(len(shares)), np.empty((len(shares), count, len(few), len(few)))
+    fit, pairs = np.zeros(len(shares)), np.empty((len(few), len(few)), dtype=np.intp)
+    pairs[upper, lower] = pairs[lower, upper] = np.arange(len(upper))
     for runs, steps in _ROUNDS:
         kept = np.argsort(-fit, kind="stable")[:runs]
-        shares, variance, grams = shares[kept], variance[kept], grams[: len(kept)]
+        shares, variance = shares[kept], variance[kept]
         problem.tick()
         for _ in range(steps):
             precisions = shares / (variance + grain[rows])
-            grams[..., upper, lower] = grams[..., lower, upper] = precisions @ products
-            targets = (precisions * y) @ few.T
-            coefficients = np.linalg.solve(grams + np.diag(ridge), targets[..., None])[..., 0]
-            squares = (y - coefficients @ few) ** 2
+            grams = _times(precisions, products).take(pairs, axis=2)
+            targets = _times(precisions * y, few.T)
+            coefficients = np.asarray(
+                np.linalg.solve(grams + np.diag(ridge), targets[..., None])[..., 0]
+            )
+            squares = (y - _times(coefficients, few)) ** 2
             precisions /= variance + grain[rows]
             excess = (precisions * (squares - grain[rows])).sum(axis=(1, 2)) / precisions.sum(
                 axis=(1, 2)
@@ -56,6 +59,11 @@ def surfaces(problem: Problem, count: int, seed: int = 0) -> list[Array]:
             fit -= (coefficients**2 @ ridge).sum(axis=1) / 2
     shares = _weighed((data.y - coefficients @ basis) ** 2, variance + grain, weights)[0]
     return list(shares[np.argsort(-fit)])
+
+
+def _times(stack: Array, matrix: Array) -> Array:
+    """stack @ matrix as one product, which is many times faster than one for each run."""
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
 
 
 def _weighed(squares: Array, variances: Array, weights: Array) -> tuple[Array, Array]:

@@ -20,6 +20,7 @@ _COARSE = 0.006  # A grain of rounding that the noise may not dwarf, in standard
 _PAST = 0.05  # How far past its one end an open interval is taken to lie, for a start.
 _FINEST = 1e-5  # The narrowest atom, in standard units.
 _CELLS_PER_E, _REACH = 14, 140  # Of a histogram of residuals, whose cells widen geometrically.
+_KEYS = 2 * _REACH + 1
 _NODES, _NODE_WEIGHTS = hermegauss(24)
 
 
@@ -100,35 +101,30 @@ class Continuous(BaseFamily):
     def residuals(self, data: Data, heights: Array, spread: Array, counts: Array) -> Data:
         """One histogram of (y − heights) / spread. The arguments are (K, n)."""
         middles = (data.y - heights) / spread
+        ends = [(end - heights) / spread for end in (data.lower, data.upper) if end is not None]
+        if ends:  # A row past a limit is put as near its curve as it may be.
+            middles = np.where(ends[1] - ends[0] > FAR / 2 / spread, np.clip(0, *ends), middles)
         mean = np.vdot(counts, middles) / counts.sum()
-        heights, middles = heights + mean * spread, middles - mean
-        typical = np.vdot(counts, np.abs(middles)) / counts.sum() + _EXACT
+        typical = np.vdot(counts, np.abs(middles - mean)) / counts.sum() + _EXACT
 
         def cell(residuals: Array) -> Array:
-            levels = _CELLS_PER_E * np.arcsinh((residuals / typical).astype(np.float32))
+            levels = _CELLS_PER_E * np.arcsinh(((residuals - mean) / typical).astype(np.float32))
             return np.asarray(np.clip(levels + _REACH, 0, 2 * _REACH).ravel())
 
-        if data.lower is None or data.upper is None:
-            first = cell(middles).astype(np.intp)
-            totals = np.bincount(first, counts.ravel())
-            first, last = np.arange(len(totals)), np.arange(1, len(totals) + 1)
-        else:
-            low, high = (
-                np.rint(cell((end - heights) / spread)) for end in (data.lower, data.upper)
-            )
-            low = np.where(low < high, low, np.floor(cell(middles)))
-            keys = (low * 4 * _REACH + np.maximum(high, low + 1) * (low < high)).astype(np.intp)
-            keys, members = np.unique_inverse(keys)
-            totals, (first, last) = np.bincount(members, counts.ravel()), divmod(keys, 4 * _REACH)
-            last = np.maximum(last, first + 1)
-        used = totals > 1e-3 * min(totals.max(), 1)
-        ends = mean + typical * np.sinh(
-            (np.array([first[used], last[used]]) - _REACH) / _CELLS_PER_E
-        )
-        none = np.full(used.sum(), -np.inf)
-        return Data(
-            ends.mean(axis=0), totals[used].astype(float), none, none, lower=ends[0], upper=ends[1]
-        )
+        # A key says at which cell a row starts, and how many more it spans.
+        keys = cell(middles).astype(np.intp)
+        if ends:
+            low, high = (np.rint(cell(end)).astype(np.intp) for end in ends)
+            keys = np.where(low < high, low + _KEYS * (high - low - 1), keys)
+        totals = np.bincount(keys, counts.ravel())
+        used = np.flatnonzero(totals > 1e-3 * min(totals.max(), 1))
+        more, first = divmod(used, _KEYS)
+        cells = np.array([first, first + more + 1])
+        lower, upper = mean + typical * np.sinh((cells - _REACH) / _CELLS_PER_E)
+        is_open = (cells[0] == 0) | (cells[1] >= 2 * _REACH)
+        y = np.where(is_open & (more > 0), np.clip(mean, lower, upper), (lower + upper) / 2)
+        none = np.full(len(used), -np.inf)
+        return Data(y, totals[used].astype(float), none, none, lower=lower, upper=upper)
 
     def pdf(self, y: Array, noise: Atoms) -> Array:
         """Of the values before they were rounded or met a limit."""

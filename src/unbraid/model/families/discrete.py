@@ -1,6 +1,6 @@
 """Counts, and successes out of trials. An atom's σ blurs its rate, so overdispersion is noise."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -15,6 +15,7 @@ from unbraid.model.shape import Atoms
 _LEAST_SIGMA = 1e-3  # On the scale of the link. Less is no different, and loses precision.
 _LARGEST_LINK = 40.0
 _SMALL = 10.0  # A count whose Poisson noise equals a spread of about a third in its rate.
+_CELLS_PER_SD = 5  # Of a count. Such cells add 0.3% to its variance.
 _SLIGHT = 1e-3  # A row with less of a component says nothing of its noise.
 
 
@@ -57,12 +58,25 @@ class _Discrete(BaseFamily):
         return size
 
     def residuals(self, data: Data, heights: Array, spread: Array, counts: Array) -> Data:
+        """Cells of rows with the same count and trials, and nearly the same curve."""
+        assert data.events is not None and data.offset is not None
         components, rows = np.nonzero(counts > _SLIGHT * min(counts.max(), 1))
-        own = replace(data, label=None, subject=None).select(rows, counts[components, rows])
-        heights = heights[components, rows]
-        assert own.offset is not None
-        offset, none = own.offset + self.unit * heights, np.full(len(rows), -np.inf)
-        return replace(own, y=own.y - heights, offset=offset, log_background=none)
+        counts, heights, events = (
+            counts[components, rows],
+            heights[components, rows],
+            data.events[rows],
+        )
+        offsets = data.offset[rows] + self.unit * heights
+        keys = events if data.trials is None else events + data.trials[rows] * (events.max() + 1)
+        steps = np.rint(offsets * np.sqrt(events + 1) * _CELLS_PER_SD)
+        keys = keys * (np.ptp(steps) + 1) + steps
+        _, first, members = np.unique(keys, return_index=True, return_inverse=True)
+        totals, none = np.bincount(members, counts).astype(np.float64), np.full(len(first), -np.inf)
+        y, offsets = (
+            np.bincount(members, counts * v) / totals for v in (data.y[rows] - heights, offsets)
+        )
+        trials = None if data.trials is None else data.trials[rows[first]]
+        return Data(y, totals, none, none, events=events[first], trials=trials, offset=offsets)
 
     def rates(self, data: Data) -> Array:
         """The events of each row, for one unit of exposure or one trial."""

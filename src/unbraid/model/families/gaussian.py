@@ -72,5 +72,6 @@ class Interval:
 
     @property
     def information(self) -> Array:
-        """That of an exact value, as in EM."""
-        return self._sigmas**-2
+        """(1 − Var(z | a < z < b)) / σ². Far past a limit, a row says nothing of where μ is."""
+        explained = (self._hazards[0] - self._hazards[1]) ** 2 - self.stretch
+        return np.asarray(np.clip(explained, 0, 1) / self._sigmas**2)
