@@ -63,3 +63,11 @@ def test_only_y_may_be_censored():
     request = requests.RegressionRequest(model="regression", dataset="d", x="y", y="n")
     with pytest.raises(InputError, match="Column 'y' holds '<8'"):
         requests.check(request, read_cells(file(CELLS)))
+
+
+def test_censored_cells_among_several_columns_are_refused_as_such():
+    columns = {"mass": ["<0.5", "2", "3"], "age": [1, 2, 3]}
+    request = requests.MixtureRequest(model="mixture", y=columns)
+    with pytest.raises(unbraid.InputError, match="only a single y can be censored") as refusal:
+        requests.check(request, request.inline_table())
+    assert (refusal.value.field, refusal.value.column) == ("y", "mass")

@@ -53,22 +53,50 @@ def agrees(found, stated):
     return bool(np.isclose(found, stated, rtol=0.06, atol=0))
 
 
-@pytest.mark.parametrize("page", WORKED.split())
-def test_the_worked_examples(page, run, tmp_path, monkeypatch):
-    """A line with a value as its comment must have that value."""
+@pytest.fixture
+def check(run, tmp_path, monkeypatch):
+    """Runs Python beside the examples. A line with a value as its comment must have that value."""
     monkeypatch.chdir(tmp_path)
     pyplot.switch_backend("agg")
-    code, names, checked = "".join(blocks(f"docs/{page}.md", "python")), {}, 0
-    for statement in ast.parse(code).body:
-        source = ast.get_source_segment(code, statement)
-        comment = code.splitlines()[statement.end_lineno - 1].partition("  # ")[2]
-        if comment and isinstance(statement, ast.Expr):
-            found, checked = eval(source, names), checked + 1
-            assert agrees(found, ast.literal_eval(comment)), f"{source} is {found}"
-        else:
-            exec(source, names)
+
+    def check(code):
+        names, checked = {}, 0
+        for statement in ast.parse(code).body:
+            source = ast.get_source_segment(code, statement)
+            comment = code.splitlines()[statement.end_lineno - 1].partition("  # ")[2]
+            if comment and isinstance(statement, ast.Expr):
+                found, checked = eval(source, names), checked + 1
+                assert agrees(found, ast.literal_eval(comment)), f"{source} is {found}"
+            else:
+                exec(source, names)
+        assert checked
+
+    yield check
     pyplot.close("all")
-    assert checked
+
+
+@pytest.mark.parametrize("page", WORKED.split())
+def test_the_worked_examples(page, check):
+    check("".join(blocks(f"docs/{page}.md", "python")))
+
+
+@pytest.mark.filterwarnings("ignore::unbraid.tables.ReadingNote")
+@pytest.mark.parametrize("page", ["client", "models", "subsets", "pictures", "paper"])
+def test_the_opening_examples(page, check, server):
+    check(blocks(f"docs/{page}.md", "python")[0].replace("http://localhost:8000", server.url))
+
+
+def test_the_opening_example_of_http(server, run):
+    script = blocks("docs/http.md", "bash")[0].replace("localhost:8000", server.url)
+    found = json.loads(run("bash", "-e", "-c", script))["columns"]
+    stated = json.loads(blocks("docs/http.md", "json")[0])["columns"]
+    assert agrees([found[name] for name in stated], list(stated.values()))
+
+
+def test_the_opening_example_of_the_command_line(run):
+    printed = run("bash", "-e", "-c", blocks("docs/cli.md", "bash")[0])
+    assert printed.startswith(blocks("docs/cli.md", "text")[0])
+    assert printed.splitlines()[-3].startswith('"hour","curve_0","curve_1","lower_0"')
 
 
 def test_links_lead_to_files():

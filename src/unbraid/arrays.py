@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -21,6 +22,7 @@ SIGN = re.compile(r"^\s*([<≤>≥])=?\s*")  # Of a censored cell, such as <0.5.
 _EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")
 _LARGEST = 1e150  # Squares stay finite.
+_REMEMBERED_CELLS = 1 << 16  # Dates and rounded numbers repeat.
 
 
 def read_column(values: Column, field: str) -> tuple[Array, bool]:
@@ -182,10 +184,15 @@ def _from_cells(cells: NDArray[Any], field: str) -> NDArray[Any]:
     is_time = _parses(_to_date, first) and not _parses(float, first)
     number = at_limit if field == "y" else float
     convert, blank, kind = (_to_date, "NaT", "date") if is_time else (number, np.nan, "number")
+
+    @lru_cache(_REMEMBERED_CELLS)
+    def read(cell: Any) -> Any:
+        return blank if _is_blank(cell) else convert(cell)
+
     parsed = []
     for row, cell in enumerate(cells.tolist(), 1):
         try:
-            parsed.append(blank if _is_blank(cell) else convert(cell))
+            parsed.append(read(cell))
         except (TypeError, ValueError, OverflowError):
             message = f"{field} holds {str(cell)[:40]!r} in row {row}, which is not a {kind}."
             remedy = "Correct the value, or leave it blank to skip the row."

@@ -16,7 +16,7 @@ def censored_cells(y: Any) -> set[str]:
     cells = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if cells.dtype.kind not in "OU":
         return set()
-    texts = (cell for cell in cells.ravel().tolist() if isinstance(cell, str))
+    texts = {cell for cell in cells.ravel().tolist() if isinstance(cell, str)}
     return {text.strip() for text in texts if SIGN.match(text)}
 
 

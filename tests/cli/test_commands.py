@@ -181,6 +181,9 @@ def test_by_fits_each_subset_here_and_on_a_server(frame, server):
     assert list(rows["component"].isna()) == list(rows["site"] == "east")
     again = pd.read_csv(io.StringIO(cli("predict set.json data.csv").stdout))
     assert again[rows.columns].equals(rows)
+    one = pd.read_csv(io.StringIO(cli("predict set.json --at 2024-01-02 --by south").stdout))
+    assert one["curve_0"][0] == pytest.approx(rows["curve_0"][1])
+    assert "one of: 'north', 'south'" in cli("predict set.json --at 2024-01-02").stderr
 
     at = f"--url {server.url}"
     job_id = cli(f"{FIT} --by site {at} --detach").stdout.strip()

@@ -20,7 +20,7 @@ from unbraid.cli.outputs import (
 )
 from unbraid.cli.remote import JobName, Tags
 from unbraid.cli.terminal import progress_bar, say, show_table
-from unbraid.errors import InputError
+from unbraid.errors import InputError, listed
 from unbraid.options import MixtureOptions, RegressionOptions
 from unbraid.tables import ReadOptions
 
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from unbraid.client import Client
+    from unbraid.fits import Fit
     from unbraid.requests import MixtureRequest, RegressionRequest
+    from unbraid.subsets.fitset import FitSet
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; - reads standard input."
 _READING = "Reading the file"
@@ -161,7 +163,7 @@ def predict(
     trials: Trials = None,
     group: Group = None,
     label: Label = None,
-    by: By = None,
+    by: Annotated[str | None, _column("Each row's subset. With --at, the subset's name.")] = None,
     level: Annotated[float, typer.Option(help="The coverage of the curves' bands.")] = 0.95,
     simultaneous: Annotated[
         bool, switch("--simultaneous", "Bands for whole curves; needs a bootstrap.")
@@ -181,10 +183,12 @@ def predict(
         raise InputError("invalid_option", "Give either a FILE of rows, or values with --at.")
     check_targets([rows], inputs=[saved, file])
 
-    from unbraid import load, requests, tables
+    from unbraid import FitSet, load, requests, tables
     from unbraid.subsets import rows as subsets
 
     result = load(saved)
+    if at and isinstance(result, FitSet):
+        result, by = _subset_of(result, by), None
     request = requests.PredictRequest.parse(
         dataset=_THE_FILE,
         x=x,
@@ -237,6 +241,13 @@ def inspect(file: File, as_json: Json = False, **flags: Any) -> None:
     for column in found.columns:
         if column.problem:
             say(f"Warning: {column.problem}")
+
+
+def _subset_of(fits: "FitSet", name: str | None) -> "Fit":
+    if name is None or name not in fits:
+        message = f"There is a fit for each value of {fits.by_name!r}, and --at needs one of them."
+        raise InputError("invalid_option", message, f"Give --by one of: {listed(list(fits))}.")
+    return fits[name]
 
 
 def _request(

@@ -40,6 +40,8 @@ def arguments(
         elif isinstance(own, str):
             return as_array(table, own, role)
         else:
+            for name in own:
+                _refuse_censored(table, name, role, "Replace such cells, or fit this column alone.")
             arrays = [as_array(table, name, role) for name in own]
         return dict(zip((keys or {}).get(role) or each(own), arrays, strict=True))
 
@@ -84,11 +86,15 @@ def as_covariate(table: pa.Table, name: str, is_category: bool) -> NDArray[Any]:
     is_plain = kind_of(field) == "number" and not (reading.is_code or reading.is_censored)
     if kind_of(field) == "boolean" or (is_category and not is_plain):
         return _as_objects(_names(field, table[name]))
-    if reading.is_censored:
-        message = f"Column {name!r} holds {first_censored(table[name])!r}, but only y is censored."
-        remedy = "Give plain numbers, or list the column in categorical."
-        raise InputError("not_numeric", message, remedy, field="x", column=name)
+    _refuse_censored(table, name, "x", "Give plain numbers, or list the column in categorical.")
     return as_array(table, name, "x")
+
+
+def _refuse_censored(table: pa.Table, name: str, role: str, remedy: str) -> None:
+    if Reading.of(table.field(name)).is_censored:
+        cell = first_censored(table[name])
+        message = f"Column {name!r} holds {cell!r}, but only a single y can be censored."
+        raise InputError("not_numeric", message, remedy, field=role, column=name)
 
 
 def _names(field: pa.Field, cells: Cells) -> Cells:
