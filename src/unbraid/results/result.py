@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import ConfigDict, model_validator, with_config
 
 from unbraid.arrays import (
     Array,
@@ -17,6 +17,7 @@ from unbraid.arrays import (
 )
 from unbraid.errors import InputError
 from unbraid.model.data import Data, as_subjects
+from unbraid.model.joint import JointModel
 from unbraid.model.model import Model
 from unbraid.options import Method
 from unbraid.record import Matrix, Record, Vector
@@ -26,6 +27,11 @@ from unbraid.results.migration import from_format_1
 from unbraid.saving import replacing
 
 _BLOCK = 1 << 17  # Entries in one block of (components, atoms, rows) work, which fits the cache.
+
+# The spec does without the docstrings of these internals. Reading them from their source, again
+# for each kind of result, would take most of the time of a first `load`.
+for _parameters in (Model, JointModel):
+    with_config(ConfigDict(use_attribute_docstrings=False))(_parameters)
 
 
 @dataclass(frozen=True)
