@@ -70,7 +70,7 @@ def readings(
     found = [tuple(_family(columns[c], alone, tick) for c in places)]
     if options.scale == "auto" and any(family.scale.name != "linear" for family in found[0]):
         found.append(tuple(_on_scale(columns[c], Scale()) for c in places))
-    widened = [tuple(_widened(family, len(places)) for family in own) for own in found]
+    widened = [tuple(_widened(family, columns[c], len(places)) for c, family in zip(places, own, strict=True)) for own in found]
     return Readings(roles, [Multivariate(tuple(places), own, tuple(unrelated)) for own in widened])
 
 
@@ -87,12 +87,13 @@ def _on_scale(column: Screened, scale: Scale) -> Continuous:
     return continuous(column, ties, scale, (None, None))
 
 
-def _widened(family: Continuous, width: int) -> Continuous:
+def _widened(family: Continuous, column: Screened, width: int) -> Continuous:
     """An even background beats a Gaussian on an even column, and over many columns would take all
     rows. So it covers the cells of rounded values, and there has heavier tails."""
     reach = np.array(family.reach)
     low, high = reach + np.sqrt(3) * family.grain(reach) * np.array([-1, 1])
-    far_strays = _FAR if width > 2 and high - low < _EVEN else family.far_strays
+    is_even = np.ptp(family.inverse(np.array([low, high]))) < _EVEN * column.width
+    far_strays = _FAR if width > 2 and is_even else family.far_strays
     return replace(family, reach=(low, high), far_strays=far_strays)
 
 

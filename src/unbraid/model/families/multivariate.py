@@ -1,15 +1,17 @@
 """Measurements in several columns, each on a scale of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbraid.arrays import Array
 from unbraid.model.data import Data
 from unbraid.model.families.continuous import Continuous
-from unbraid.model.shape import Shape
+from unbraid.model.scale import Scale
+from unbraid.model.shape import Shape, normalise
 
 FINEST = 1e-3  # The least grain, in standard units: repeated values must not drown all else.
+_ON_SCALE = 0.1  # The share of a column's background that is even on its log or logit scale.
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,15 @@ class Multivariate:
 
 
 def _points(column: Continuous, values: Array) -> Data:
-    """A value on a bound of its scale, as 0 is on the log scale, stands for one just within it."""
-    if column.scale.name != "linear":
-        low, high = column.inverse(np.array(column.reach))
-        whole = column.scale.whole if column.scale.name == "logit" else np.inf
-        values = np.where(
-            values == 0, low / 2, np.where(values == whole, (high + whole) / 2, values)
-        )
-    return column.points(values, values)
+    """The background is mostly even in the recorded units, lest it take all values near 0."""
+    if column.scale.name == "linear":
+        return column.points(values, values)
+    low, high = column.inverse(np.array(column.reach))
+    # A value on a bound of its scale, as 0 is on the log scale, stands for one just within it.
+    whole = column.scale.whole if column.scale.name == "logit" else np.inf
+    values = np.where(values == 0, low / 2, np.where(values == whole, (high + whole) / 2, values))
+    recorded = replace(column, scale=Scale(), centre=low, unit=high - low, reach=(0.0, 1.0))
+    data, plain = column.points(values, values), recorded.points(values, values)
+    moved = plain.log_background + plain.log_jacobian - data.log_jacobian
+    mixed = normalise(np.array([moved + np.log1p(-_ON_SCALE), data.log_background + np.log(_ON_SCALE)]))
+    return replace(data, log_background=mixed[1])
