@@ -77,6 +77,54 @@ def test_an_even_cloud_is_one_group_and_no_background(shape):
     assert (fit.n_components, fit.background.rows) == (1, 0)
 
 
+@pytest.mark.parametrize("shape", [stats.uniform(), stats.expon()])
+def test_values_near_zero_are_no_strays(shape):
+    rng = np.random.default_rng(0)
+    normal = (rng.normal(size=(200, 3)) + rng.normal(size=(200, 1))) / np.sqrt(2)
+    fit = fit_mixture(shape.ppf(stats.norm.cdf(normal)))
+    assert "linear" not in {column.scale for column in fit.columns}
+    assert fit.background.rows == 0
+
+
+def test_groups_may_differ_in_shape_where_size_drives_every_column():
+    rng = np.random.default_rng(0)
+    z, size = rng.integers(2, size=150), rng.normal(size=(150, 1))
+    y = size + np.outer(z, [0.2, -0.2, 0, 0.1, 0]) + rng.normal(0, 0.05, (150, 5))
+    assert agreement(fit_mixture(y), y, z) > 0.95
+
+
+def test_an_edge_parts_a_dense_group_from_a_sparse_one():
+    rng = np.random.default_rng(0)
+    z = rng.random(200) < 0.3
+    y = np.where(z[:, None], 3, 1) * rng.normal(size=(200, 4)) + 2 * z[:, None]
+    assert agreement(fit_mixture(y), y, z) > 0.85
+
+
+@pytest.mark.parametrize("count", [None, 2])
+def test_normal_groups_are_one_atom_each(count):
+    fit = fit_mixture(rings(400)[0], count, shape="normal")
+    assert len(fit.parameters.atoms) == fit.n_components
+    assert fit.n_components == 2 if count else fit.n_components > 4
+
+
+def test_new_rows_are_like_the_fitted_ones():
+    (y, _), rng = lognormals(), np.random.default_rng(1)
+    fit = fit_mixture(np.c_[y, rng.normal(50, 5, 600), np.full(600, 7), 2 * y[:, 0]])
+    new, groups = fit.sample(3000, seed=0)
+    assert agreement(fit, new, groups) > 0.97
+    np.testing.assert_allclose(np.log(new[:, :3]).std(axis=0), np.log(y).std(axis=0), rtol=0.05)
+    np.testing.assert_allclose([new[:, 3].mean(), new[:, 3].std()], [50, 5], rtol=0.1)
+    assert (new[:, 4] == 7).all() and np.isnan(new[:, 5]).all()
+
+
+def test_the_criteria_prefer_the_right_model(fit):
+    y = blobs()[0]
+    assert fit.log_likelihood == pytest.approx(fit.score_samples(y).sum())
+    assert 14 <= fit.effective_parameters <= 29  # From one diagonal covariance, to three full ones.
+    fewer = fit_mixture(y, 2, shape="normal")
+    assert fit.bic < fewer.bic and fewer.log_evidence < fit.log_evidence < fit.log_likelihood
+
+
 def test_a_flag_does_not_cut_every_group_in_two():
     y, z = blobs()
     y = np.c_[y, np.arange(600) % 2]
@@ -221,9 +269,10 @@ def test_too_many_groups_are_given_with_a_warning():
 
 
 def test_all_of_many_rows_are_used():
-    y, z = blobs(150_000)
-    y[:150] = np.random.default_rng(1).normal([12, -8, 12], 0.5, (150, 3))
+    y, z = blobs(250_000)
+    y[:150], y[-1, 0] = np.random.default_rng(1).normal([12, -8, 12], 0.5, (150, 3)), 1e9
     fit, z[:150] = fit_mixture(y), 3
+    assert fit.in_range(y[[0, -2, -1]]).tolist() == [True, True, False]
     np.testing.assert_allclose(fit.weights, np.bincount(z) / len(z), atol=2e-4)
     assert not codes(fit) - {"outliers"}
 

@@ -8,12 +8,13 @@ from unbraid.arrays import Array, Indices
 from unbraid.fitting.columns.em import State
 from unbraid.fitting.columns.starts import clusters
 from unbraid.model.data import Data
+from unbraid.options import MixtureOptions
 
 _STEPS = 25
 _TRACE = 1e-6  # Of every row in every component, so that none starts empty.
 
 
-def heeding(pooled: dict[int, State], data: Data, named: int, count: int | None) -> State:
+def heeding(pooled: dict[int, State], data: Data, named: int, options: MixtureOptions) -> State:
     """`pooled` holds fits to the rows alone, by their K, the best first.
 
     The first `named` components are the labels'. With K left out, each other group that the
@@ -22,8 +23,9 @@ def heeding(pooled: dict[int, State], data: Data, named: int, count: int | None)
     labels = np.full(len(data), -1) if data.label is None else data.label
     labelled = (labels == np.arange(named)[:, None]) * 1.0  # (labels, n)
     starts = [_by_label(state, data, labelled) for state in pooled.values()]
-    count = count or starts[0].model.count
-    fitting = [start for start in starts if start.model.count == count][:1]
+    count = options.n_components or starts[0].model.count
+    is_free = options.shape != "normal"
+    fitting = [s for s in starts if s.model.count == count and (is_free or s.size == count)][:1]
     for pieces in _pieces(data, labelled, count):
         members = np.where(labels < 0, pieces, labels) == np.arange(count)[:, None]
         mass = (members + _TRACE) * data.counts

@@ -9,15 +9,18 @@ from unbraid.fitting.columns.em import Problem
 from unbraid.fitting.columns.search import Search
 from unbraid.fitting.recording import SCALE_ODDS
 from unbraid.model.families.multivariate import Multivariate
+from unbraid.options import MixtureOptions
 
 _STEPS = 2  # Of EM, for the atoms to follow a column to its other scale.
 
 
 def explored(
-    families: list[Multivariate], problem: Callable[[Multivariate], Problem], count: int | None
+    families: list[Multivariate],
+    problem: Callable[[Multivariate], Problem],
+    options: MixtureOptions,
 ) -> Search:
     """A search under the better of the readings, or under a blend of them that is better still."""
-    searches = [Search(problem(family), count) for family in families]
+    searches = [Search(problem(family), options) for family in families]
     for search in searches:
         search.explore()
     searches.sort(key=lambda search: -search.best.evidence - _lead(search.problem))
@@ -39,7 +42,7 @@ def explored(
             state = rivals[1]
     if state.problem is searches[0].problem:
         return searches[0]
-    search = Search(state.problem, count)
+    search = Search(state.problem, options)
     search.explore()
     search.keep(state)
     return search

@@ -4,7 +4,7 @@ import numpy as np
 
 from unbraid.fitting.columns import moves, starts
 from unbraid.fitting.columns.em import Problem, State
-from unbraid.options import MAX_COMPONENTS
+from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
 _FEW_STEPS, _STEPS, _MANY_STEPS = 4, 12, 25  # Of EM after merges, after other moves, and to settle.
 _SPLITS, _ROUNDS = 4, 2
@@ -16,8 +16,10 @@ _WORTH = 3.0  # A round that gains less evidence is the last.
 class Search:
     """The densities that were tried on one problem."""
 
-    def __init__(self, problem: Problem, count: int | None) -> None:
-        self.problem, self.count = problem, count or 1
+    def __init__(self, problem: Problem, options: MixtureOptions) -> None:
+        self.problem, self.count = problem, options.n_components or 1
+        is_normal = options.shape == "normal"  # Then each atom is a group.
+        self._most = (options.n_components or MAX_COMPONENTS) if is_normal else np.inf
         self._tried: list[State] = []
         self._best: State | None = None
 
@@ -32,7 +34,7 @@ class Search:
 
     @property
     def best(self) -> State:
-        """Of those with an atom for each group, if there are any."""
+        """Of those whose atoms can make the groups that were asked for, if there are any."""
         assert self._best is not None
         return self._best
 
@@ -69,10 +71,11 @@ class Search:
         """Climb from a start, and note where it ends."""
         state = start.climbed(steps)
         self._tried.append(state.light())
-        self._best = max(
-            self._best or state, state, key=lambda s: (min(s.size, self.count), s.evidence)
-        )
+        self._best = max(self._best or state, state, key=self._rank)
         return state
+
+    def _rank(self, state: State) -> tuple[float, float]:
+        return min(state.size - self.count, self._most - state.size, 0), state.evidence
 
     def _ascend(self, state: State, rounds: int) -> None:
         for _ in range(rounds):

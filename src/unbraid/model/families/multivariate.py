@@ -81,5 +81,7 @@ def _points(column: Continuous, values: Array) -> Data:
     recorded = replace(column, scale=Scale(), centre=low, unit=high - low, reach=(0.0, 1.0))
     data, plain = column.points(values, values), recorded.points(values, values)
     moved = plain.log_background + plain.log_jacobian - data.log_jacobian
-    mixed = normalise(np.array([moved + np.log1p(-_ON_SCALE), data.log_background + np.log(_ON_SCALE)]))
+    mixed = normalise(
+        np.array([moved + np.log1p(-_ON_SCALE), data.log_background + np.log(_ON_SCALE)])
+    )
     return replace(data, log_background=mixed[1])
