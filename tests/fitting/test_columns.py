@@ -93,11 +93,14 @@ def test_groups_may_differ_in_shape_where_size_drives_every_column():
     assert agreement(fit_mixture(y), y, z) > 0.95
 
 
-def test_an_edge_parts_a_dense_group_from_a_sparse_one():
-    rng = np.random.default_rng(0)
-    z = rng.random(200) < 0.3
-    y = np.where(z[:, None], 3, 1) * rng.normal(size=(200, 4)) + 2 * z[:, None]
-    assert agreement(fit_mixture(y), y, z) > 0.85
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_an_edge_parts_a_dense_group_from_a_sparse_one(seed):
+    rng = np.random.default_rng(seed)
+    z, y = rng.random(150) < 0.25, rng.normal(size=(150, 3))
+    y[z] = y[z] * [5, 2, 2] + [9, 0, 0]
+    fit = fit_mixture(y)
+    assert fit.n_components == 2  # The sparse one is no background, either.
+    assert agreement(fit, y, z) > 0.8
 
 
 @pytest.mark.parametrize("count", [None, 2])

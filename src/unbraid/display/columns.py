@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.linalg import eigh
 
 from unbraid.arrays import Array, Indices, Mask
@@ -112,7 +112,7 @@ def _scale(axes: Axes, name: str, fit: ColumnsResult, c: int, *, few_ticks: bool
     if column.scale == "log" and 0 < 10 * ends[0] < ends[1]:
         axes.set(**{f"{name}scale": "log", f"{name}lim": np.exp(style.padded(np.log(ends)))})
         axis.set_major_formatter("{x:,.12g}" if 1e-4 < ends[0] < ends[1] < 1e7 else "{x:g}")
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_minor_locator(NullLocator())
     else:
         axes.set(**{f"{name}lim": style.padded(ends)})
         style.write_ticks(axis, ends)
@@ -130,10 +130,9 @@ def _draw_projection(figure: Figure, fit: ColumnsResult, dots: _Dots) -> list[Ar
     style.dress(axes, f"axis that {aim}", "the next axis")
     standard = model.family.read(dots.rows.y, np.ones(len(dots.rows.y))).y
     # A missing cell is drawn where its row's group has its mean.
-    means = np.array([model.component(k).moments[0] for k in range(model.count)])
-    standard = np.where(np.isnan(standard), means[dots.assigned[0]], standard)
+    standard = np.where(np.isnan(standard), model.means[dots.assigned[0]], standard)
     standard[np.isnan(dots.rows.y).all(axis=1)] = np.nan
-    x, y = (standard @ _best_axes(fit, means)).T
+    x, y = (standard @ _best_axes(fit)).T
     if (is_member := dots.assigned[0] >= 0).any():
         axes.set(xlim=style.padded(x[is_member]), ylim=style.padded(y[is_member]))
     axes.set(xticks=[], yticks=[])
@@ -144,9 +143,9 @@ def _draw_projection(figure: Figure, fit: ColumnsResult, dots: _Dots) -> list[Ar
     return keys
 
 
-def _best_axes(fit: ColumnsResult, means: Array) -> Array:
+def _best_axes(fit: ColumnsResult) -> Array:
     """(d, 2) Fisher's discriminants, and after those the principal axes."""
-    centre, total = fit.parameters.atoms.moments
+    means, (centre, total) = fit.parameters.means, fit.parameters.atoms.moments
     between = ((means - centre).T * fit.weights) @ (means - centre)
     within = total - (1 - _BLUR) * between
     principal = within @ within / np.trace(within)

@@ -25,10 +25,14 @@ def ranked(fit: ColumnsResult) -> list[int]:
 
 
 def standings(fit: ColumnsResult) -> np.ndarray:
-    """(K, columns) each mean's distance from that of all rows, in their standard deviations."""
-    offsets = fit.means - fit.weights @ fit.means
-    sds = np.sqrt(fit.weights @ (offsets**2 + fit.sds**2))
-    return np.asarray(offsets / np.where(sds > 0, sds, 1))
+    """(K, columns) each mean's distance from that of all rows, in their standard deviations.
+
+    It is taken on the fitted scales, and is 0 in a column that is not used.
+    """
+    model, found = fit.parameters, np.zeros_like(fit.means)
+    centre, covariance = model.atoms.moments
+    found[:, model.family.places] = (model.means - centre) / np.sqrt(covariance.diagonal())
+    return found
 
 
 def column_table(fit: ColumnsResult) -> dict[str, list[str]]:

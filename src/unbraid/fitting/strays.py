@@ -1,6 +1,8 @@
-"""The prior of the stray weight ε among N rows.
+"""The prior of the stray weight ε among N rows of d columns.
 
-log prior = −_RATE · ε − _SPARSITY · log(1 + N ε)
+log prior = −_RATE · d · ε − _SPARSITY · log(1 + N ε)
+
+A group's Occam factor grows with d, so what keeps the background from taking its place must too.
 """
 
 import numpy as np
@@ -11,10 +13,10 @@ _RATE = 60.0  # Each 1% of strays costs 0.6, so the background takes no group fo
 _SPARSITY = 2.0  # The first few strays cost most, so the outermost rows of a tail are none.
 
 
-def cost(weight: float, size: float) -> float:
-    return float(_RATE * weight + _SPARSITY * np.log1p(size * weight))
+def cost(weight: float, size: float, width: int = 1) -> float:
+    return float(_RATE * width * weight + _SPARSITY * np.log1p(size * weight))
 
 
-def rate(weight: float, size: float) -> float:
+def rate(weight: float, size: float, width: int = 1) -> float:
     """At the mode, ε = (strays + COUNT) / rate."""
-    return size + _RATE + _SPARSITY * size / (1 + size * weight)
+    return size + _RATE * width + _SPARSITY * size / (1 + size * weight)

@@ -38,6 +38,11 @@ class JointModel:
         masses = np.bincount(self.owners, self.atoms.masses)
         return np.asarray(masses / masses.sum())
 
+    @cached_property
+    def means(self) -> Array:
+        """(K, d)"""
+        return np.array([self.component(k).moments[0] for k in range(self.count)])
+
     @property
     def row_cost(self) -> int:
         """The entries that a posterior works on for each row."""

@@ -62,7 +62,7 @@ class Problem:
         moments = Moments(moments.sums[kept])
         prior = (prior or Prior.of(moments)).updated(moments)
         size = stray_rows + moments.rows.sum()
-        weight = (stray_rows + strays.COUNT) / strays.rate(stray_rows / size, size)
+        weight = (stray_rows + strays.COUNT) / strays.rate(stray_rows / size, size, len(prior.mean))
         own = range(kept.sum()) if owners is None else owners[kept].tolist()
         model = JointModel(self.family, prior.atoms(moments), tuple(own), min(weight, strays.MOST))
         return State(self, model, prior, owners is not None)
@@ -103,7 +103,7 @@ class State:
         atoms, moments = self.model.atoms, self.moments
         fitted = np.vdot(atoms.forms, self._sums) + moments.rows @ np.log(atoms.masses)
         occam = fitted - self.prior.log_evidence(moments)
-        occam += strays.cost(self.model.stray_weight, self.problem.data.size)
+        occam += strays.cost(self.model.stray_weight, self.problem.data.size, atoms.width)
         return float(self.posterior.log_likelihood - occam)
 
     def on(self, data: Data) -> "State":
