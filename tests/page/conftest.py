@@ -1,6 +1,7 @@
 """The page on real servers, in the system's own Chromium and Firefox."""
 
 import shutil
+from functools import cache
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -23,15 +24,26 @@ def downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
 
 
-@pytest.fixture(scope="package", params=PROGRAMS)
-def browser(request, downloads):
-    program = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
-    if not program:
-        pytest.skip(f"{request.param} is not on PATH.")
+@pytest.fixture(scope="package")
+def launch(downloads):
+    """Each browser starts once, in whatever order the tests ask for them."""
     with sync_playwright() as playwright:
-        yield getattr(playwright, request.param).launch(
-            executable_path=program, downloads_path=downloads, **LAUNCH[request.param]
-        )
+
+        @cache
+        def launch(name):
+            program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+            if not program:
+                pytest.skip(f"{name} is not on PATH.")
+            return getattr(playwright, name).launch(
+                executable_path=program, downloads_path=downloads, **LAUNCH[name]
+            )
+
+        yield launch
+
+
+@pytest.fixture(params=PROGRAMS)
+def browser(request, launch):
+    return launch(request.param)
 
 
 @pytest.fixture
