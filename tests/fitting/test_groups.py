@@ -112,3 +112,8 @@ def test_the_previews_bars_hold_whole_steps_of_rounded_values():
     assert preview.edges % 1 == pytest.approx(0.5)
     assert preview.counts.tolist() == np.histogram(y, preview.edges)[0].tolist()
     assert preview.counts.sum() == 500
+
+
+def test_two_plain_peaks_are_two_groups_even_if_their_valley_is_slight():
+    y = np.random.default_rng(0).normal(size=2000) + 2.8 * (np.arange(2000) < 700)
+    assert unbraid.fit_mixture(y).weights == pytest.approx([0.65, 0.35], abs=0.03)

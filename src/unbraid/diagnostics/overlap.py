@@ -33,7 +33,7 @@ def together(posterior: Posterior, ends: Array | None, j: int, k: int) -> Mask:
     """The rows at which both components have data."""
     x = posterior.data.x
     if x is None or ends is None:
-        return np.asarray((np.arange(len(posterior.data)) == 0) | (x is not None))
+        return np.ones(len(posterior.data), dtype=bool)
     return np.asarray((ends[[j, k], 0].max() <= x) & (x <= ends[[j, k], 1].min()))
 
 

@@ -1,6 +1,7 @@
 """The search over the number of curves."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from unbraid.fitting.search import (
     is_doubtful,
     mended,
     purity,
-    search,
     sketch,
+    wide_search,
 )
 from unbraid.fitting.starts.curves import heeding_labels
 from unbraid.fitting.state import Part, Problem, State
@@ -36,27 +37,31 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
             sketches[count] = first_sketch(problem, count, rival)
         return sketches[count]
 
+    @cache
+    def plain(count: int) -> State:
+        return with_wanted_parts(mended(sketched(count)))
+
     for count in range(least, most + 1):
-        state = found.add(sketched(count, found.chosen.score if found.tried else -np.inf)).state
-        is_muddled = count > 2 and purity(state.posterior).mean() < _MUDDLED
+        rival = found.chosen.score if found.tried else -np.inf
+        state = found.add(sketched(count, rival)).state
+        # Ever more curves that overlap, and yet gain, only stand in for a missing part.
+        is_muddled = count > 2 and state.score > rival and purity(state.posterior).mean() < _MUDDLED
         if is_muddled or (
             count > found.chosen.state.count and (count > 2 or not signals(found.chosen.state))
         ):
             break
     leader = found.chosen
-    for count, state in list(sketches.items()):
+    for count, state in sketches.items():
         hope = _HOPE + _HOPE_PER_ROW * size if count < leader.state.count else RIVAL
         if abs(count - leader.state.count) <= 1 and state.score > leader.score - hope:
-            sketches[count] = found.add(mended(state)).state
-    if not is_muddled:
-        if (richer := with_wanted_parts(found.chosen.state)) is not found.chosen.state:
-            found.add(richer)
-        # A part may stand in for a missing curve, or a curve for a missing part.
-        if not is_doubtful(richer, spare=1) and not (richer.parts and found.chosen.state.count > 2):
-            return found
+            found.add(plain(count))
+    # A part may stand in for a missing curve, or a curve for a missing part.
+    state = found.chosen.state
+    if not (is_muddled or is_doubtful(state, spare=1) or (state.parts and state.count > 2)):
+        return found
     previous = None
     for count in range(least, most + 1):
-        fitted = found.add(search(problem, count, sketched(count), is_sure=False))
+        fitted = found.add(wide_search(plain(count)))
         fewer = found.best_with(count - 1)
         if fewer and (start := counts.from_far_rows(fewer.state)) is not None:
             found.add(grown_from(fewer.state, start))

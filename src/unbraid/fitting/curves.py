@@ -71,7 +71,7 @@ def estimate_curves(
     if not frame.is_ordered:
         knots = _ADDITIVE_KNOTS + int(4 * np.log10(sample.size / _SEARCH_ROWS + 1))
         state = climb(moved(state, with_basis(state.problem, min(knots, int(data.size) // 50))), 1)
-        state = untangled(state)
+        state = untangled(state, hopeful=False)
     if (wider := widened(state)) is not state:
         state = untangled(wider)
     state, rounds, residual, totals = stream.finished(state) if stream else (*finished(state), None)

@@ -11,6 +11,7 @@ from unbraid.model.shape import BELL, GAUSSIAN, Shape, log_width
 
 _OUTLINE_DETAIL = 8e-3  # The gain per row below which detail waits until the peaks are known.
 _SURE = 6.0  # No piece is tried across a valley with this clarity.
+_SKEWED = 2.5  # The standard errors of skewness at which a lone Gaussian is tried as a bell.
 _PASSES = 2
 
 
@@ -72,7 +73,7 @@ def gaussians(histogram: Histogram, floor: float, count: int) -> list[ShapeFit]:
 
 
 def _simpler(fit: ShapeFit, refused: set[bytes]) -> ShapeFit | None:
-    """The next trial with fewer pieces: without an idle one, or with one for a whole peak."""
+    """The next trial with plainer pieces: without an idle one, or with one for a whole peak."""
     shape, cells = fit.shape, fit.histogram.cells
     pieces = np.arange(len(shape.starts))
     is_point = pieces >= len(pieces) - len(shape.points)
@@ -88,11 +89,20 @@ def _simpler(fit: ShapeFit, refused: set[bytes]) -> ShapeFit | None:
         groups = partitions[min(sum(cut.clarity > least for cut in found), len(partitions) - 1)][0]
         for group in range(groups.max() + 1):
             which = (groups == group) & ~is_point
-            if which.sum() > 1 and is_new(which, BELL):
+            is_lone = which.sum() == 1 and which[: len(shape.gaussians)].any()
+            if (which.sum() > 1 or (is_lone and _is_skewed(fit, which))) and is_new(which, BELL):
                 trial = merged(fit, which, BELL)
                 if np.abs(trial.shape.bells[0, 4:]).max() < 0.1 and is_new(which, GAUSSIAN):
                     return max(trial, merged(fit, which, GAUSSIAN), key=lambda t: t.evidence)
                 return trial
+    # One Gaussian that is wider than the data may stand in for a tail past each end.
+    middle, length = fit.histogram.range
+    for piece in np.flatnonzero(shape.gaussians[:, 2] > np.log(length / 2)):
+        if is_new(pieces == piece, 1):
+            halves, log_mass = shape.select(pieces != piece), shape.gaussians[piece, 0] - np.log(2)
+            for end in middle + length * np.array([-0.5, 0.5]):
+                halves = halves.with_piece(np.array([log_mass, end, np.log(length / 6)]))
+            return ShapeFit(fit.histogram, halves, fit.stray).climbed()
     # A piece within one cell may be its neighbour's edge, and a light piece may be strays.
     is_pile = fit.piece_rows.max(axis=1) > 0.7 * fit.piece_rows.sum(axis=1)
     for piece in np.flatnonzero((is_pile | (shape.masses < 0.05)) & ~is_point.all()):
@@ -100,3 +110,11 @@ def _simpler(fit: ShapeFit, refused: set[bytes]) -> ShapeFit | None:
             stray = fit.stray + shape.masses[piece] * ~is_pile[piece]
             return ShapeFit(fit.histogram, shape.select(pieces != piece), stray).climbed()
     return None
+
+
+def _is_skewed(fit: ShapeFit, pieces: Mask) -> bool:
+    """A Gaussian sample's skewness has the variance 6 / n."""
+    rows, y = fit.piece_rows[pieces].sum(axis=0) + 1e-12, fit.histogram.cells.y
+    deviations = y - rows @ y / rows.sum()
+    squares, cubes = rows @ deviations**2, rows @ deviations**3
+    return bool(cubes**2 * rows.sum() ** 2 > _SKEWED**2 * 6 * squares**3)

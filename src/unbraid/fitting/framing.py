@@ -41,7 +41,10 @@ def best_frame(
             start = begin(
                 problem, leader.posterior.responsibilities, leader.parts & problem.allowed
             )
-            own[leader.count] = trial = reshaped(climb(start, 1))
+            trial = climb(start, 1)
+            # Where Gaussian noise suits the leader, a shape could at best make up for the frame.
+            is_plain = all(noise.is_gaussian for noise in leader.model.noises)
+            own[leader.count] = trial = trial if is_plain else reshaped(trial)
             if score(frame, trial) < score(chosen, leader) - _HOPE:
                 continue
         for count in counts:

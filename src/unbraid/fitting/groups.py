@@ -18,7 +18,7 @@ from unbraid.fitting.sample import ROWS_PER_COMPONENT, Sample
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.shapes import Histogram, ShapeFit
 from unbraid.fitting.state import CONCENTRATION, Problem, State
-from unbraid.fitting.valleys import cuts, pair_clarities, partition
+from unbraid.fitting.valleys import CHARGE, cuts, pair_clarities, partition
 from unbraid.model.data import Data
 from unbraid.model.families import Continuous
 from unbraid.model.model import Model
@@ -27,6 +27,7 @@ from unbraid.options import MAX_COMPONENTS, MixtureOptions
 _HOPE = 10.0  # The evidence that a reading may yet gain on the best once its outline is refined,
 _HOPE_PER_ROW = 0.002  # and what more for each row.
 _SCATTER = 0.05  # The most mass of a piece that may be taken for scatter.
+_TWO_PEAKS_ODDS = 3.0  # Against one group that is two plain peaks, however slight their valley.
 _MOST_REFINED = 2
 _READING_ROWS = 20_000  # More would rank readings by detail that none of them has exactly.
 _NOTHING = 40.0  # How far past its cell a point mass on the bound of a scale is put, in logs.
@@ -140,9 +141,12 @@ class _Options:
                 continue
             found = cuts(fit.shape, fit.histogram.family, fit.histogram.cells.size)
             partitions = partition(found, fit.shape.masses, CONCENTRATION if self.count else 0)
-            partitions = partitions[:MAX_COMPONENTS]
-            for k, (groups, log_prior) in enumerate(partitions, 1):
-                score = fit.evidence + lead + log_prior
+            # Where each piece is a peak of its own, the evidence has borne out its valley.
+            is_plain = all(cut.clarity > -CHARGE for cut in found)
+            slight = sum(cut.clarity <= 0 for cut in found) * is_plain
+            for k, (groups, log_prior) in enumerate(partitions[:MAX_COMPONENTS], 1):
+                unparted = min(slight, len(partitions) - k)
+                score = fit.evidence + lead + log_prior - _TWO_PEAKS_ODDS * unparted
                 self._keep(k, _Option(fit, groups, score))
 
     def add_normal(self, free: ShapeFit, lead: float) -> None:

@@ -15,6 +15,8 @@ from unbraid.model.shape import Shape
 _MOST_ABSORBED = 0.8  # The share of a noise's variance that its curves may be taken to absorb.
 _FEW_ROWS = 20  # Below about this many, a component borrows a row's variance from the others.
 _LEAST_SHARE = 0.003  # EM could not move a variance that starts at 0.
+_GROWTH = (0.05, 20.0)  # The least and the most by which a step multiplies the σ² of counts.
+_WIDEST = 1.0  # Their σ, in standard units.
 _STEPS = 4  # For a shape, in each round of EM.
 _BLUR = 0.5  # The share of the curves' own error below which the noise shows no detail.
 
@@ -36,14 +38,17 @@ def refitted(state: State, afresh: bool = False) -> tuple[Model, float]:
     problem, posterior, model = state.problem, state.posterior, _with_subject_root(state)
     if problem.tilt:  # A draw's noise is fitted to all the rows.
         return model, state.noise_occam
-    is_plain = problem.data.events is None and all(shape.is_gaussian for shape in model.noises)
-    if afresh or not is_plain or model.curves is None:
+    if afresh or model.curves is None or not all(shape.is_gaussian for shape in model.noises):
         return fitted(problem, model, residuals(state), afresh)
-    # EM for a scale: σ² ← σ² (1 + mean ∂ log q / ∂ log σ).
     (means, sds), stretch = model.noise_moments[:, :, 0], posterior.kernel.stretch[:, 0]
-    rows = posterior.mass.sum(axis=1)
-    squares = sds**2 * (rows + np.einsum("kn,kn->k", posterior.mass, stretch))
-    sds = pooled_sds(squares, rows, _freedom(state), len(model.noises))
+    rows, pulls = posterior.mass.sum(axis=1), np.einsum("kn,kn->k", posterior.mass, stretch)
+    if problem.data.events is None:  # EM for a scale: σ² ← σ² (1 + mean ∂ log q / ∂ log σ).
+        sds = pooled_sds(sds**2 * (rows + pulls), rows, _freedom(state), len(model.noises))
+    else:  # Counting hides most of σ, where EM would crawl: a step of scoring for σ².
+        sums = np.array([pulls, np.einsum("kn,kn->k", posterior.mass, stretch**2)])
+        pull, information = sums if len(sds) > 1 else sums.sum(axis=1, keepdims=True)
+        sds = sds * np.sqrt(np.clip(1 + 2 * pull / (information + 1e-300), *_GROWTH))
+        sds = np.minimum(sds, _WIDEST)
     shapes, occam = gaussians(problem, sds, means, rows)
     return replace(model, noises=shapes), occam
 

@@ -33,6 +33,7 @@ class Ties:
     ratio: float = 1.0
     heap: float | None = None  # One of the heaps, which lie `step` apart, if only some are rounded.
     piles: tuple[float, ...] = ()  # Values that occur far more often than their neighbours.
+    are_fractions: bool = False  # Whether the values are ratios of small whole numbers.
 
     @classmethod
     def of(cls, column: Screened, count: int | None = None, is_weighted: bool = False) -> Self:
@@ -51,7 +52,8 @@ class Ties:
             common = probes[np.argsort(-rows)[:_FEWEST_HEAPS]]
             before = column.values[np.maximum(column.values.searchsorted(common) - 1, 0)]
             after = column.values.take(column.values.searchsorted(common, "right"), mode="clip")
-            return cls(2 * float(np.max([common - before, after - common])), heap=float(common[0]))
+            step = 2 * float(np.max([common - before, after - common]))
+            return cls(step, heap=float(common[0]), are_fractions=True)
         if len(heaps) >= _FEWEST_HEAPS:
             return cls(float(np.median(np.diff(heaps))), heap=float(heaps[0]))
         # The counts of a steep but smooth density also rise from the next value but one.
@@ -98,7 +100,10 @@ def readings(sample: Sample, column: Screened, ties: Ties, options: FitOptions) 
     if family in ("count", "binomial"):
         return [Reading(_discrete(sample, column, family), points=zeros)]
     found = []
-    for scale in _scales(column, options, sample.circle):
+    scales = _scales(column, options, sample.circle)
+    if ties.are_fractions and scales[-1].name == "logit":
+        scales = scales[-1:]  # So many out of so many are shares.
+    for scale in scales:
         cost = SCALE_ODDS * (scale.name != "linear")
         for limits in _limits(column, ties, scale, options):
             points = tuple(pile for pile in ties.piles if pile not in _past(column, limits))
@@ -123,7 +128,9 @@ def _scales(
     is_share = column.low >= 0 and whole / 2 < column.high <= whole
     is_share &= int(np.ptp(column.values.searchsorted([np.nextafter(0, 1), whole]))) > 1
     is_share &= column.spans_decades or whole - column.low > 10 * (whole - column.high)
-    return [Scale(), *[Scale("log")] * column.spans_decades, *[Scale("logit", whole)] * is_share]
+    # Shares that reach the whole and never pass it have a bound that logs would ignore.
+    is_open = column.spans_decades and not (is_share and column.high == whole)
+    return [Scale(), *[Scale("log")] * is_open, *[Scale("logit", whole)] * is_share]
 
 
 Limits = tuple[float | None, float | None]

@@ -20,7 +20,7 @@ from unbraid.model.terms import Spline, Term
 
 _LARGEST_BASIS = 160
 _FULL, _GROWTH = 0.6, 1.6  # A basis grows by this factor once a curve uses this share of it.
-_UNLIKE = 0.04  # The gain per row at which noises differ beyond doubt, before they have a shape.
+_UNLIKE = 0.04  # The gain per row at which a part is beyond doubt, before the noise has a shape.
 _RACE_ROWS = 400  # Per curve.
 _HOPE = 30.0  # The score that a model may yet gain by dropping parts and by swaps.
 _SAME = 0.04  # Two divisions of the rows are the same if they differ in a smaller share.
@@ -47,20 +47,16 @@ def sketch(
     possible = problem.possible(len(start))
     state = climb(begin(problem, start, (problem.required | extra) & possible), 2)
     state = widened(untangled(state, hopeful=False))
-    if (
-        Part.NOISES in possible & ~state.parts
-        and parts.noise_test(state) > _UNLIKE * problem.data.size
-    ):
-        return parts.switched(state, Part.NOISES)
+    gains = parts.expected_gains(state, Part.NOISES | Part.SPREAD)
+    if gains and gains[part := max(gains, key=gains.__getitem__)] > _UNLIKE * problem.data.size:
+        return parts.switched(state, part)
     return climb(reshaped(state), 2, rival)
 
 
-def search(
-    problem: Problem, count: int, sketched: State | None = None, is_sure: bool = True
-) -> State:
+def search(problem: Problem, count: int, sketched: State | None = None) -> State:
     plain = mended(sketched or first_sketch(problem, count))
     plain = parts.with_wanted_parts(plain)
-    return plain if is_sure and not is_doubtful(plain) else wide_search(plain)
+    return wide_search(plain) if is_doubtful(plain) else plain
 
 
 def mended(state: State) -> State:

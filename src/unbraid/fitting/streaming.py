@@ -82,7 +82,8 @@ class Stream:
 
     def finished(self, state: State) -> tuple[State, int, float, Totals | None]:
         """From a fit to the drawn rows to the mode of all; as `finish.finished` gives it."""
-        problem = replace(state.problem, data=self._weighted(state.problem.data))
+        problem = replace(state.problem, data=self._weighted(drawn := state.problem.data))
+        drawn.designs.clear()  # They are large, and the weighted rows make their own.
         start, state, gains, first = state, replace(state, problem=problem), [np.inf], None
         for passes in range(1, _MOST_PASSES + 1):
             before, seen = state, self._passed(state)

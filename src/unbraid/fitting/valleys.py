@@ -24,7 +24,13 @@ _NESTED = 6.0  # Further log odds against a group that lies wholly under another
 _DEEPEST = 20.0  # Deeper valleys are no clearer.
 SPIKE = 10.0  # A peak this many times narrower than what lies beneath it is a group of its own.
 SPIKE_ROWS = 5  # Fewer rows are a coincidence.
-_PLACES = np.linspace(0.05, 0.95, 10)  # Quantiles of x at which a pair of curves is looked at.
+_PLACES = np.linspace(
+    0.05, 0.95, 10
+)  # Quantiles of two curves' gap; the widest may be a loose end.
+# A further curve is already charged by the evidence, so its valley need only be deep enough to be
+# clear with this many rows.
+_CURVE_ROWS = 2000
+_HANDOVER_ROWS = 40  # With these, only a nearly empty valley is clear.
 _KNOWN_ROWS = 10  # Labelled in each of two components, which part them however they overlap.
 _KNOWN_PURITY = 0.9  # The share of rows that subjects must sort between two to part them.
 
@@ -160,18 +166,23 @@ def _pair_clarity(posterior: Posterior, j: int, k: int) -> float:
         return ceiling(_DEEPEST)
     weights = np.broadcast_to(posterior.weights, posterior.mass.shape)
     light, heavy = sorted((j, k), key=lambda i: posterior.model.weights[i])
-    together = np.cumsum(posterior.mass[light] * weights[heavy])
-    places = together.searchsorted(
-        _PLACES[: 1 if posterior.model.curves is None else None] * together[-1]
-    )
-    lost = 0.0
-    widest = places[np.argsort(-np.abs(posterior.gaps(j, k)[places]))]
-    for row in widest[len(places) > 1 :]:  # The very widest may be a curve's loose end.
+    widest = np.argsort(-np.abs(posterior.gaps(j, k)))
+    together = np.cumsum((posterior.mass[light] * weights[heavy])[widest])
+    levels = np.full(1, 0.5) if posterior.model.curves is None else _PLACES
+    places = widest[together.searchsorted(levels * together[-1])]
+    lost, held = 0.0, posterior.mass[[j, k]].sum()
+    if posterior.model.curves is not None:
+        # Curves that take turns along x have only their handover in which to show a valley.
+        overlap = together[-1] / (
+            posterior.mass[light].sum() * posterior.model.weights[heavy] + 1e-9
+        )
+        held = max(max(held, _CURVE_ROWS) * min(overlap, 1) ** 2, _HANDOVER_ROWS)
+    for row in places:
         parts = posterior.densities_at(row)
         table = np.hstack(parts)
         table[0] += np.repeat(np.log(weights[:, row]), [len(part.sigmas) for part in parts])
         low, high = sorted((parts[j].mean, parts[k].mean))
-        rows = posterior.mass[[j, k]].sum() / weights[[j, k], row].sum() / len(places)
+        rows = held / weights[[j, k], row].sum() / len(places)
         found = [clarity for y, clarity in valleys(Atoms(*table), rows) if low < y < high]
         lost += max(found, default=-CHARGE) + CHARGE
         if lost > 2 * CHARGE or not found:

@@ -5,6 +5,7 @@ With a root C Cᵀ of the covariance, a quantity with the gradient g has the sta
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,12 +36,17 @@ class Layout:
 
 def noise_loadings(model: Model, root: Array, k: int, quantity: Callable[[Atoms], Array]) -> Array:
     """(m, rank) Cᵀ g for m quantities that depend on the noise of component k."""
-    k %= len(model.noises)
-    shape, subject_sd = model.noises[k], model.subject_sd
+    own = Layout(model).noises[k % len(model.noises)]
+    return np.asarray(_gradient(model, k, quantity) @ root[own])
+
+
+def _gradient(model: Model, k: int, quantity: Callable[[Atoms], Array]) -> Array:
+    """(m, parameters) by finite differences."""
+    shape, subject_sd = model.noises[k % len(model.noises)], model.subject_sd
     steps = np.vstack([np.zeros(len(shape.parameters)), _NUDGE * np.eye(len(shape.parameters))])
     shapes = (replace(shape, parameters=shape.parameters + step) for step in steps)
     values = np.array([np.ravel(quantity(s.atoms.moved(blur=subject_sd))) for s in shapes])
-    return np.asarray((values[1:] - values[0]).T / _NUDGE @ root[Layout(model).noises[k]])
+    return np.asarray((values[1:] - values[0]).T / _NUDGE)
 
 
 def curve_loadings(
@@ -49,28 +55,31 @@ def curve_loadings(
     """(n, rank) Cᵀ g for component k's mean at the rows, or for one of its quantiles, on the scale
     of the link. Either is its curve plus its spread times a point of its noise."""
     assert model.curves is not None and data.x is not None
-    family, layout, heights, spreads = (
-        model.family,
-        Layout(model),
-        model.heights(data),
-        model.spread(data),
-    )
-    spread = np.broadcast_to(spreads[k % len(spreads)], len(data))[:, None]
-    height, scale = np.nanmedian([heights[k], spread[:, 0]], axis=1)[:, None]
+    layout, noise, spreads = Layout(model), k % len(model.noises), model.spread(data)
+    spread = spreads[k % len(spreads), :, None]
+    point, slopes = _noise_point(model, k, probability)
+    loadings = columns(model.curves.terms, data.x).T @ root[layout.curves[k]]
+    loadings += spread * (slopes @ root[layout.noises[noise]])
+    if model.log_spread is not None:
+        of_spread = columns(model.log_spread.terms, data.x).T @ root[layout.spreads[noise]]
+        loadings += spread * point * of_spread
+    return np.asarray(loadings)
+
+
+@lru_cache(maxsize=64)
+def _noise_point(model: Model, k: int, probability: float | None) -> tuple[Array, Array]:
+    """The mean or a quantile of component k's noise, as it is midway along x, and its gradient."""
+    assert model.curves is not None
+    middle = Data.at(np.full((1, 1 + max(term.column for term in model.curves.terms)), 0.5))
+    family, height, spreads = model.family, model.heights(middle)[k], model.spread(middle)
+    spread = spreads[k % len(spreads)]
 
     def point(noise: Atoms) -> Array:
         if probability is None:
-            return np.asarray((family.link(family.mean(height, scale, noise)) - height) / scale)
+            return np.asarray((family.link(family.mean(height, spread, noise)) - height) / spread)
         return noise.quantile(probability)
 
-    loadings = columns(model.curves.terms, data.x).T @ root[layout.curves[k]]
-    loadings += spread * noise_loadings(model, root, k, point)
-    if model.log_spread is not None:
-        own = root[layout.spreads[k % len(model.noises)]]
-        loadings += (
-            spread * point(model.noise(k)) * (columns(model.log_spread.terms, data.x).T @ own)
-        )
-    return np.asarray(loadings)
+    return point(model.noise(k)), _gradient(model, k, point)
 
 
 def lengths(loadings: Array) -> Array:

@@ -20,14 +20,18 @@ _DETAIL = 1e-4  # A gain for each row that only millions of rows detect, and tha
 
 def signals(state: State) -> list[Part]:
     """The parts that are off but look as if they would pay, strongest first."""
-    tests = {Part.NOISES: noise_test, Part.WEIGHTS: _weight_test, Part.SPREAD: _spread_test}
-    gains = {
-        part: tests[part](state) for part in state.problem.possible(state.count) & ~state.parts
-    }
+    gains = expected_gains(state, ~Part.NONE)
     # Varying weights may gain more once swaps have followed them, so they need only break even.
     gains = {part: gain - PART_ODDS * (part is not Part.WEIGHTS) for part, gain in gains.items()}
     least = _DETAIL * state.problem.data.size
     return sorted((part for part in gains if gains[part] > least), key=lambda part: -gains[part])
+
+
+def expected_gains(state: State, among: Part) -> dict[Part, float]:
+    """Of each part that is off, and may be on."""
+    tests = {Part.NOISES: _noise_test, Part.WEIGHTS: _weight_test, Part.SPREAD: _spread_test}
+    off = among & state.problem.possible(state.count) & ~state.parts
+    return {part: tests[part](state) for part in off}
 
 
 def with_wanted_parts(state: State) -> State:
@@ -54,9 +58,18 @@ def switched(state: State, part: Part) -> State:
     return climb(trial, _ROUNDS, rival=state.evidence - _HOPE)
 
 
-def noise_test(state: State) -> float:
-    """Neyman's smooth test that each curve's residuals have the same ranks among all residuals."""
+def _noise_test(state: State) -> float:
+    """Neyman's smooth test that each curve's residuals have the same ranks among all residuals.
+
+    Counts' residuals differ with their means, so for them it is Rao's test of equal dispersion.
+    """
     posterior = state.posterior
+    if posterior.data.events is not None:
+        pulls = posterior.mass * posterior.spread_score
+        squares = (pulls * posterior.spread_score).sum(axis=1) + 1e-300
+        return float(
+            np.sum(np.maximum(pulls.sum(axis=1), 0) ** 2 / squares / 2) - (state.count - 1)
+        )
     residuals = ((posterior.data.y - posterior.centres) / posterior.spread).ravel()
     order, mass = np.argsort(residuals), posterior.mass.ravel()
     ranks = np.empty(len(order))

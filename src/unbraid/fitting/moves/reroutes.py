@@ -19,6 +19,7 @@ _ROWS_PER_CURVE, _ROWS_PER_WINDOW, _MOST_WINDOWS = 400, 12, 30
 _OFFSETS = np.arange(-14, 15) * 0.45  # In standard deviations of the noise.
 _TABLE = np.linspace(-10, 10, 801)  # Where its density is looked up, in the same units.
 _STEP_COST = 0.35  # Of each change by one offset between windows.
+_CHANCE = 5.0  # A route may gain this much by following the noise alone.
 _MOVED = 1.0  # A route that stays within this offset is the same curve.
 _LEAST_STRAYS = 0.01  # So that no single row decides a window.
 _ROUNDS = 4
@@ -44,7 +45,7 @@ def rerouted(state: State) -> Iterator[State]:
         logs = np.log((joint + (total - joint[middle])).astype(np.float32))
         sums = np.add.reduceat(logs, starts, axis=1).T
         gain, path = _viterbi(sums - sums[:, [middle]])
-        if gain > 0 and np.abs(_OFFSETS[path]).max() > _MOVED:
+        if gain > _CHANCE and np.abs(_OFFSETS[path]).max() > _MOVED:
             routes.append((gain, k, _OFFSETS[path]))
     centres = np.add.reduceat(data.x[rows], starts) / np.diff(starts, append=len(rows))
     for _, k, offsets in sorted(routes, key=lambda route: -route[0]):
