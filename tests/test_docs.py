@@ -14,7 +14,7 @@ from benchmarks.server import environment
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parent.parent
-WORKED = "tutorial methods mixtures recorded covariates results python from-r design"
+WORKED = "tutorial methods mixtures columns recorded covariates results python from-r design"
 
 
 def blocks(page, language):

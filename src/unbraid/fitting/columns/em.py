@@ -20,6 +20,7 @@ from unbraid.model.joint import JointModel, JointPosterior
 
 _FEWEST_ROWS = 1.5  # An atom with fewer has no spread, and is dropped.
 _TOLERANCE = 2e-4  # A gain for each row that is not worth another step.
+_RUN_UP = 4  # Steps, before which EM may still be gathering pace.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,18 +124,22 @@ class State:
         weights = self.posterior.probabilities @ data.draws  # A subject counts once.
         return replace(state, model=state.model.reweighted(weights))
 
-    def climbed(self, steps: int) -> "State":
+    def climbed(self, steps: int, needed: float = -np.inf) -> "State":
+        """It gives up once twice its present pace would not gain the `needed` log likelihood."""
         self.problem.tick()
         state = self
-        for _ in range(steps):
+        for left in reversed(range(steps)):
             state, last = state.stepped(), state
-            if state.is_level_with(last):
+            hope = state.gain_on(self) + 2 * left * abs(state.gain_on(last))
+            if state.is_level_with(last) or (steps - left >= _RUN_UP and hope < needed):
                 break
         return state
 
+    def gain_on(self, other: "State") -> float:
+        return self.posterior.log_likelihood - other.posterior.log_likelihood
+
     def is_level_with(self, other: "State") -> bool:
-        gain = self.posterior.log_likelihood - other.posterior.log_likelihood
-        return abs(gain) < _TOLERANCE * self.problem.data.size
+        return abs(self.gain_on(other)) < _TOLERANCE * self.problem.data.size
 
     def light(self) -> "State":
         """Without the arrays over its rows, for keeping."""

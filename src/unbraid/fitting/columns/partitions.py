@@ -7,11 +7,12 @@ cut between two ellipses comes cheap, and one at a chance gap in a long chain of
 
 A cut's log odds are the clarity of its valley. In several columns, groups also meet at an edge: a
 dense one against a sparse one, with few rows in doubt. A smooth cloud has none, since its atoms
-blend. With a share o of the lighter side in doubt, densities in the ratio ρ, and m₁ and m₂ atoms,
+blend. With a share o of the lighter side in doubt, and rows s times further apart on one side,
 
-    the log odds of an edge = 3 log((o₀ / o) √(ρ / (m₁ m₂)))
+    the log odds of an edge = 3 log(s² o₀ / (o √(m₁ m₂)))
 
-The last factor allows for the share in doubt falling with the length of a chain.
+The sides' m₁ and m₂ atoms allow for the share in doubt falling with the length of a chain. Where
+there is no valley, the cut pays the valley's charge as well.
 """
 
 from itertools import product
@@ -29,7 +30,7 @@ from unbraid.options import MAX_COMPONENTS
 # The edge's constants are round values that counted best in drawn clouds, mixtures and shapes.
 _SHARPNESS = 3.0
 _EVEN_DOUBT = 0.037  # o₀: less than half of what the pieces of an even band leave in doubt.
-_STEEPEST = 6.0  # In log density: the tails of one cloud fall further than any edge needs to.
+_STEEPEST = 1.5  # The most that log s counts for, since one cloud's tails thin out without end.
 
 Parting = tuple[float, list[Mask]]  # A log prior, and the atoms of each group.
 
@@ -42,7 +43,7 @@ def partitions(state: State) -> list[tuple[Indices, float]]:
     # The best partings of each branch for each K, kept under the branch's first atom.
     best = [[_whole(links, atom)] for atom in np.eye(state.size, dtype=bool)]
     for join in links.tree():
-        both, odds = join.one | join.other, _log_odds(links, join)
+        both, odds = join.one | join.other, _log_odds(links, join, state.model.atoms.width)
         found = {1: _whole(links, both)}
         for (a, these), (b, those) in product(best[join.one.argmax()], best[join.other.argmax()]):
             count = len(these) + len(those)
@@ -62,11 +63,13 @@ def _whole(links: Links, atoms: Mask) -> Parting:
     return float(of_weight - np.log(6 * size if size > 1 else 2)), [atoms]
 
 
-def _log_odds(links: Links, join: Join) -> float:
+def _log_odds(links: Links, join: Join, width: int) -> float:
     one, other = join.one, join.other
     lighter = min(links.rows @ one, links.rows @ other)
     doubt = (one @ links.shared @ other + 0.5) / lighter  # Few rows cannot show that none is.
-    step = min(abs(links.heights[one].max() - links.heights[other].max()), _STEEPEST)
-    edge = _SHARPNESS * (np.log(_EVEN_DOUBT / doubt) + (step - np.log(one.sum() * other.sum())) / 2)
+    step = min(abs(links.heights[one].max() - links.heights[other].max()) / width, _STEEPEST)
+    edge = _SHARPNESS * (
+        np.log(_EVEN_DOUBT / doubt) + 2 * step - np.log(one.sum() * other.sum()) / 2
+    )
     edge -= max(SPIKE_ROWS - lighter, 0)
     return float(max(join.clarity, edge) if join.clarity > 0 else join.clarity + edge)

@@ -48,7 +48,7 @@ class Search:
     def refine(self) -> None:
         for count in sorted({self.count, self.best.size, self.best.size + 1} - {1}):
             for sphered in (False, True) if count <= MAX_COMPONENTS else ():
-                self.keep(starts.from_clusters(self.problem, count, sphered=sphered), _MANY_STEPS)
+                self._race(starts.from_clusters(self.problem, count, sphered=sphered), _MANY_STEPS)
         for _ in range(_ROUNDS):
             before = self.best.evidence
             self.keep(self.best, _MANY_STEPS)
@@ -67,19 +67,25 @@ class Search:
             self.keep(start)
         self._ascend(self.best, _ROUNDS)
 
-    def keep(self, start: State, steps: int = _STEPS) -> State:
+    def keep(self, start: State, steps: int = _STEPS, needed: float = -np.inf) -> State:
         """Climb from a start, and note where it ends."""
-        state = start.climbed(steps)
+        state = start.climbed(steps, needed)
         self._tried.append(state.light())
         self._best = max(self._best or state, state, key=self._rank)
         return state
+
+    def _race(self, start: State, steps: int = _STEPS) -> State:
+        """`keep`, but only while the start has a hope of coming near the best."""
+        if self._rank(self.best)[0] < 0:
+            return self.keep(start, steps)
+        return self.keep(start, steps, self.best.evidence - start.evidence - _SLACK)
 
     def _rank(self, state: State) -> tuple[float, float]:
         return min(state.size - self.count, self._most - state.size, 0), state.evidence
 
     def _ascend(self, state: State, rounds: int) -> None:
         for _ in range(rounds):
-            state, last = self.keep(moves.split(state)), state
+            state, last = self._race(moves.split(state)), state
             if state.size <= last.size or (
                 state.evidence < last.evidence and state.size >= self.count
             ):
