@@ -81,10 +81,10 @@ async def _within(
     request: Request, settings: Settings, limit: int, remedy: str
 ) -> AsyncGenerator[bytes]:
     too_large = LimitError("too_large", f"The body is larger than {limit:,} bytes.", remedy)
-    if int(request.headers.get("content-length", 0)) > limit:
+    if (announced := int(request.headers.get("content-length", -1))) > limit:
         raise too_large
     size, chunks, deadline = 0, request.stream(), anyio.current_time() + settings.upload_seconds
-    while True:
+    while size != announced:
         with anyio.move_on_after(
             min(settings.stall_seconds, deadline - anyio.current_time())
         ) as wait:

@@ -139,20 +139,26 @@ class Result(Record):
         """At x in standard units."""
         data, is_complete = self._data(x, self.read_y(y), extras)
         model, size = self.parameters, len(is_complete)
+        step = max(_BLOCK // model.row_cost, 1000)
+        is_joint = data.label is not None or data.subject is not None
+        if 0 < len(data) == size <= step and not is_joint:
+            return self._of_block(data)
         found = Posterior(*(np.full(s, np.nan) for s in ((size, model.count), size, size)))
         places, alone = np.flatnonzero(is_complete), replace(data, label=None, subject=None)
-        step = max(_BLOCK // model.row_cost, 1000)
         for start in range(0, len(data), step):
-            rows = slice(start, start + step)
-            posterior = model.posterior(alone.select(rows))
-            found.log_density[places[rows]] = posterior.log_density + data.log_jacobian[rows]
-            found.probabilities[places[rows]] = posterior.probabilities.T
-            found.outlier_score[places[rows]] = posterior.outlier_score
-        if len(data) and (data.label is not None or data.subject is not None):
+            block = self._of_block(alone.select(rows := slice(start, start + step)))
+            for whole, part in zip(vars(found).values(), vars(block).values(), strict=True):
+                whole[places[rows]] = part
+        if len(data) and is_joint:
             posterior = model.posterior(data)
             found.probabilities[places] = posterior.probabilities.T
             found.outlier_score[places] = posterior.outlier_score
         return found
+
+    def _of_block(self, data: Data) -> Posterior:
+        own = self.parameters.posterior(data)
+        probabilities = np.ascontiguousarray(own.probabilities.T)
+        return Posterior(probabilities, own.log_density + data.log_jacobian, own.outlier_score)
 
     def _data(self, x: Array | None, y: Array, extras: RowExtras) -> tuple[Data, Array]:
         """The complete rows, and which those are."""
