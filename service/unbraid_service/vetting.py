@@ -56,6 +56,10 @@ def _check_numbers(fit: Fit) -> None:
         noises = [other.shape for other in fit.parameters.family.unrelated]
     else:
         noises = list(fit.parameters.noises)
+        functions = fit.parameters.curves, fit.parameters.log_weights, fit.parameters.log_spread
+        for own in filter(None, functions):
+            if own.coefficients.shape[1] != sum(term.size for term in own.terms):
+                raise _not_a_fit("its coefficients and their terms do not agree")
     for where, weights in (("weights", fit.weights), ("parameters.weights", model.weights)):
         if len(weights) != count or weights.min() < 0 or not np.isclose(weights.sum(), 1):
             raise _not_a_fit(f"{where} are not {count} shares that sum to 1")
