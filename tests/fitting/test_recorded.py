@@ -243,3 +243,9 @@ def test_normal_shapes_can_be_asked_for(rng):
 def test_the_papers_method_takes_plain_values(option, rng):
     with pytest.raises(InputError, match=next(iter(option))):
         fit_mixture(rng.random(100), method="minimum_distance", **option)
+
+
+def test_true_zeros_beside_a_curve_in_logs_are_a_curve(rng):
+    x, is_zero = rng.uniform(0, 5, 400), np.arange(400) < 140
+    fit = fit_regression(x, np.where(is_zero, 0, np.exp(x + rng.normal(0, 0.4, 400))))
+    assert fit.settings.scale == "log" and fit.weights == pytest.approx([0.65, 0.35], abs=0.02)

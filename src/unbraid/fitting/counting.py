@@ -68,7 +68,8 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
         if fitted.unparted and fitted.score > found.chosen.score and count > least + 1:
             found.add(grown_from(fitted.state, counts.merged(fitted.state, fitted.unparted[0])))
         gains = previous is None or fitted.score > previous.score
-        if count > found.chosen.state.count + gains:
+        is_left = counts.from_far_rows(found.chosen.state) is not None
+        if count > found.chosen.state.count + (gains or is_left):
             break
         previous = fitted
     return found

@@ -22,6 +22,7 @@ _ON_LATTICE, _SLACK = 0.8, 0.02  # The share of gaps that must be this near whol
 _PROBES = np.linspace(0, 1, 401)  # Quantiles that find every value with 0.25% of the rows.
 _FEWEST_HEAPS, _FEWEST_FRACTIONS = 4, 40
 _PILE, _PILE_AT_END = 3.5, 1.5  # Times the rows of its neighbours, for a value to be a pile.
+_NEAR_WHOLE = 0.8  # Values that stay below this share of 1 or 100 show no upper bound.
 _LARGEST_COUNT = 1000  # Above this median, Poisson's variance is too small to tell.
 
 
@@ -125,7 +126,7 @@ def _scales(
         return [Scale(circle=circle)]
     if options.scale != "auto" or options.method == "minimum_distance":
         return [Scale("linear" if options.scale == "auto" else options.scale, whole)]
-    is_share = column.low >= 0 and whole / 2 < column.high <= whole
+    is_share = column.low >= 0 and _NEAR_WHOLE * whole < column.high <= whole
     is_share &= int(np.ptp(column.values.searchsorted([np.nextafter(0, 1), whole]))) > 1
     is_share &= column.spans_decades or whole - column.low > 10 * (whole - column.high)
     # Shares that reach the whole and never pass it have a bound that logs would ignore.

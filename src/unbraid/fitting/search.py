@@ -29,7 +29,7 @@ _FEW_ROWS = 150  # per curve, so that windows mislead and score tests miss much;
 _MANY_STRAYS = 0.01  # as a share of the rows;
 _CATCH_ALL = 4.0  # as the ratio of two noises, of which the wider may only collect leftovers;
 _MUDDLED, _CLEAR = 0.35, 0.85  # the purity of a curve, with many rows and with few;
-_ROUGH, _JUMPY = 16, 0.25  # and what more is asked if a curve has this much freedom, as for a jump.
+_ROUGH, _JUMPY = 12, 0.25  # and what more is asked if a curve has this much freedom, as for a jump.
 
 
 def first_sketch(problem: Problem, count: int, rival: float = -np.inf) -> State:

@@ -79,7 +79,9 @@ class Prior:
         prior odds that it is.
         """
         root, cost, shared = self.root.copy(), self.cost.copy(), np.zeros_like(self.shared)
-        for index, (term, block) in enumerate(zip(self.terms, blocks(self.terms), strict=True)):
+        # A line is judged after its spline, which could imitate it while it is loose.
+        for index, block in reversed(list(enumerate(blocks(self.terms)))):
+            term = self.terms[index]
             odds = None if isinstance(term, Level) else (sharing or {}).get(term.column)
             if term.sd and odds is None:
                 continue

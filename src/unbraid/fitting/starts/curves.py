@@ -14,13 +14,13 @@ from unbraid.fitting.starts.windows import linked_lines
 from unbraid.fitting.state import Part, Problem, State
 from unbraid.model.data import Data
 
-_FEW_STRAYS, _MANY_STRAYS = 0.005, 0.05  # The background's density in the windows.
+_STRAYS = 0.005  # The background's density in the windows.
 _TREND = 0.05  # Rows that step by less than this follow a common trend, which dwarfs the gaps.
 _FAR = 3.0  # From the main stream, in standard deviations.
 _OFF_STREAM = 0.2  # The share of the rows that the main stream may leave to the background.
 
 
-def main_start(problem: Problem, count: int, stray: float = _FEW_STRAYS) -> Array:
+def main_start(problem: Problem, count: int) -> Array:
     data, scale = problem.data, 1.0
     everyone = np.ones((1, len(data)))
     if count == 1:
@@ -31,7 +31,7 @@ def main_start(problem: Problem, count: int, stray: float = _FEW_STRAYS) -> Arra
         trend = begin(problem, everyone, Part.NONE).model
         scale = _FAR * trend.noise(0).sd
         data = replace(data, y=(data.y - trend.heights(data)[0]) / scale)
-    return heeding_labels(data, linked_lines(data, count, problem.floor / scale, stray))
+    return heeding_labels(data, linked_lines(data, count, problem.floor / scale, _STRAYS))
 
 
 def piled(problem: Problem, count: int) -> Array | None:
@@ -50,12 +50,10 @@ def piled(problem: Problem, count: int) -> Array | None:
 def other_starts(problem: Problem, count: int) -> Iterator[Array]:
     data, stream = problem.data, _main_stream(problem)
     residuals = (data.y - stream.posterior.means[0]) / stream.posterior.sds[0]
-    starts = [layers(data, residuals, count)]
     if data.is_ordered:
-        starts += [main_start(problem, count, _MANY_STRAYS), _peeled(data, residuals, count)]
-        starts += clusters(data, count)
+        starts = [_peeled(data, residuals, count), *clusters(data, count)]
     else:
-        starts += surfaces(problem, count, seed=1)
+        starts = surfaces(problem, count, seed=1)
     if data.subject is not None:  # Subjects in the order of their residuals, and of their trends.
         trends = (
             [residuals, residuals * (data.x - 0.5)]

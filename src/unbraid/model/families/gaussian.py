@@ -10,6 +10,7 @@ from unbraid.arrays import Array
 from unbraid.model.shape import LOG_ROOT_TAU
 
 _NARROWEST = 1e-12  # In σ: Φ could not tell the ends of a narrower interval apart.
+_LEAST_INFORMATION = 0.01  # Without it, one step would take a censored curve back to its prior.
 _TAIL = 35.0  # In σ: the normal distribution function underflows soon after.
 
 
@@ -74,4 +75,4 @@ class Interval:
     def information(self) -> Array:
         """(1 − Var(z | a < z < b)) / σ². Far past a limit, a row says nothing of where μ is."""
         explained = (self._hazards[0] - self._hazards[1]) ** 2 - self.stretch
-        return np.asarray(np.clip(explained, 0, 1) / self._sigmas**2)
+        return np.asarray(np.clip(explained, _LEAST_INFORMATION, 1) / self._sigmas**2)
