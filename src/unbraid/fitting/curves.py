@@ -8,7 +8,7 @@ import numpy as np
 from unbraid.fitting import counting
 from unbraid.fitting.binning import MOST_ROWS, Guide, spread_points, thinned
 from unbraid.fitting.choice import Candidate, Candidates
-from unbraid.fitting.em import climb, reshaped
+from unbraid.fitting.em import SEARCH_ORDERS, climb, reshaped, step
 from unbraid.fitting.estimate import Estimate
 from unbraid.fitting.finish import finished
 from unbraid.fitting.frame import Frame
@@ -106,7 +106,7 @@ def _guide(frame: Frame, state: State, size: float) -> Guide:
 
 def _on_all_rows(state: State, whole: Problem) -> State:
     """Carry the search's answer to all the rows, which may show what the sample could not."""
-    state = widened(climb(reshaped(climb(moved(state, whole), 1)), 1))
+    state = widened(climb(reshaped(step(moved(state, whole), SEARCH_ORDERS)), 1))
     return with_wanted_parts(untangled(state, hopeful=False))
 
 

@@ -33,7 +33,7 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
         quadratic = Strips.of(problem.curve_terms, data).fitting(weights, weights * data.y)
         prior = Prior.chosen(problem.curve_terms, quadratic, SEARCH_ORDERS, corners=True)
         solutions["curves"] = solve(quadratic, prior)
-        residuals = data.y - solutions["curves"].coefficients @ columns
+        residuals = data.y - columns.at(solutions["curves"].coefficients)
         freedom, means = solutions["curves"].freedom, np.zeros(count)
     else:
         means = mass @ data.y / (mass.sum(axis=1) + 1e-9)

@@ -11,12 +11,17 @@ from unbraid.fitting.state import State
 _ORDERS = (2, 3, 4)
 _TOLERANCE = 0.1
 _MOST_ROUNDS = 30
+_MISLED = 25.0  # A fall in the score which shows that the new priors rest on a poor quadratic.
 _SLIP = 5.0  # A fall in the score that binning the residuals does not explain.
 
 
 def finished(state: State) -> tuple[State, int, float]:
     """The state at the mode, the rounds that it took, and how far the last one moved."""
-    return settled(state if state.model.curves is None else with_best_priors(reshaped(state)))
+    if state.model.curves is not None:
+        found = settled(with_best_priors(reshaped(state)))
+        if found[0].score > state.score - _MISLED:
+            return found
+    return settled(state)
 
 
 def settled(state: State) -> tuple[State, int, float]:

@@ -63,5 +63,7 @@ def _pile_widths(frame: Frame, sample: Sample) -> float:
     piles = sample.select(np.isin(sample.y, points[np.isfinite(family.scale.forward(points))]))
     if isinstance(family, Continuous):
         widths = np.maximum(family.step, frame.floor * np.exp(LOG_ROOT_TAU) / family.slope(piles.y))
-        return float(np.sum(np.log(widths) * (1 if piles.counts is None else piles.counts)))
+        logs = np.log(widths) * (1 if piles.counts is None else piles.counts)
+        # A pile's curve is known, so it owes no Occam factor for its level and slope.
+        return float(logs.sum() + (np.log(piles.size / frame.floor**2) if len(logs) else 0))
     return 0.0

@@ -118,7 +118,7 @@ class Information:
         assert curves is not None
         position, gradient = np.zeros((2, 1, layout.size))
         posterior, tilt = self.state.posterior, self.state.problem.tilt.get("curves", 0)
-        pulls = curve_pull(posterior) @ design(curves.terms, posterior.data).T + tilt
+        pulls = design(curves.terms, posterior.data).summed(curve_pull(posterior)) + tilt
         for k, block in enumerate(layout.curves):
             position[0, block], gradient[0, block] = curves.coefficients[k], pulls[k]
         joint, each = Quadratic.around(position, self.matrix[None], gradient), []
@@ -145,7 +145,7 @@ def _of_component(
     # for each parameter of the noise, whose column is 1.
     factors = [posterior.score[k] / scale, posterior.spread_score[k], *posterior.noise_scores(k)]
     parts = [
-        (design(predictor.terms, data) * weight, slot, blocks[index])
+        (design(predictor.terms, data).dense * weight, slot, blocks[index])
         for slot, (predictor, weight, blocks, index) in enumerate(
             ((model.curves, scale, layout.curves, k), (model.log_spread, 1, layout.spreads, noise))
         )
@@ -175,4 +175,4 @@ def _of_component(
 
 def weight_columns(state: State) -> Array:
     logs, data = state.model.log_weights, state.problem.data
-    return np.ones((1, len(data))) if logs is None else design(logs.terms, data)
+    return np.ones((1, len(data))) if logs is None else design(logs.terms, data).dense

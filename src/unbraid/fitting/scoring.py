@@ -11,7 +11,7 @@ from unbraid.arrays import Array
 from unbraid.fitting.solve import Quadratic
 from unbraid.model.data import Data
 from unbraid.model.model import Posterior
-from unbraid.model.terms import Predictor, Spline, Terms, design
+from unbraid.model.terms import Predictor, Spline, Terms, columns, design
 
 _STRIPS_PER_KNOT = 8
 _CACHED = 100_000  # Numbers that the processor's cache holds.
@@ -22,18 +22,20 @@ _LEAST_STRETCH = 1.5  # A row's information about log s; a Gaussian's is 2.
 
 
 class Strips:
-    """Terms' columns, averaged over narrow strips of x, from which G costs little.
+    """Terms' columns at the middles of narrow strips of x, from which G costs little.
 
     A step takes its gradient from the rows themselves, so it leads to the same mode.
     """
 
     def __init__(self, terms: Terms, data: Data) -> None:
-        self.columns, self._starts = design(terms, data), None
-        spline, x = terms[-1], data.x
+        spline, x, self._starts = terms[-1], data.x, None
         if isinstance(spline, Spline) and x is not None and x.ndim == 1 and data.subject is None:
             strips = np.interp(x, spline.knots, _STRIPS_PER_KNOT * np.arange(len(spline.knots)))
             self._starts = np.flatnonzero(np.diff(strips.astype(np.intp), prepend=-1))
-            self.columns = self.sums(self.columns * data.counts) / self.sums(data.counts[None])
+            totals, moments = self.sums(np.array([data.counts, data.counts * x]))
+            self.columns = columns(terms, moments / totals)
+        else:
+            self.columns = design(terms, data).dense
 
     @classmethod
     def of(cls, terms: Terms, data: Data) -> "Strips":
@@ -70,7 +72,9 @@ class Strips:
 def quadratic_of(predictor: Predictor, data: Data, information: Array, pull: Array) -> Quadratic:
     """From each row's information and score, both (m, n)."""
     grams = Strips.of(predictor.terms, data).gram(information)
-    return Quadratic.around(predictor.coefficients, grams, pull @ design(predictor.terms, data).T)
+    return Quadratic.around(
+        predictor.coefficients, grams, design(predictor.terms, data).summed(pull)
+    )
 
 
 def curve_rows(posterior: Posterior) -> tuple[Array, Array]:
@@ -98,15 +102,15 @@ def curve_pull(posterior: Posterior, rows: tuple[Array, Array] | None = None) ->
 
 
 def curve_quadratic(posterior: Posterior, curves: Predictor) -> Quadratic:
-    columns, rows = design(curves.terms, posterior.data), curve_rows(posterior)
+    matrix, rows = design(curves.terms, posterior.data), curve_rows(posterior)
     grams = Strips.of(curves.terms, posterior.data).gram(rows[0])
     if (subjects := posterior.subjects) is not None:
         spread = np.broadcast_to(posterior.spread, rows[0].shape)
         for k, weights in enumerate(rows[0] * spread):
-            shared = subjects.sums(columns * weights)
+            shared = subjects.sums(matrix.dense * weights)
             explained = subjects.explained(shared, weights * spread[k], subjects.mass[k])
             grams[k] -= explained @ explained.T
-    return Quadratic.around(curves.coefficients, grams, curve_pull(posterior, rows) @ columns.T)
+    return Quadratic.around(curves.coefficients, grams, matrix.summed(curve_pull(posterior, rows)))
 
 
 def gradients(posterior: Posterior) -> dict[str, Array]:

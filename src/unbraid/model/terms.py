@@ -5,7 +5,7 @@ A prior is given by its root R: coefficients = R a, with a standard normal.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +16,7 @@ from unbraid.model.data import Data
 from unbraid.record import Matrix, Vector
 
 _DEGREE = 3
+_FEW_ROWS = 3000  # Up to this many, dense columns are the faster.
 _TICKS = 1024  # Several to each span of the finest spline.
 
 
@@ -102,6 +103,11 @@ class Spline(_Term):
         line = np.linalg.qr(np.vander(self.sites, 2))[0]
         return np.asarray(hinges - line @ (line.T @ hinges))
 
+    @property
+    def with_line(self) -> Array:
+        """(sites, 2 + size) the B-spline coefficients of a level, a line and the hinges."""
+        return np.column_stack([np.ones_like(self.sites), self.sites - 0.5, self.hinges])
+
     def root(self, order: int) -> Array:
         """The prior, up to a factor τ, that charges for the derivative of this order.
 
@@ -131,12 +137,49 @@ Term = Annotated[Level | Line | Spline | Category, Field(discriminator="kind")]
 Terms = tuple[Term, ...]
 
 
-def design(terms: Terms, data: Data) -> Array:
-    """(p, n) the terms' columns at the rows, which keep them."""
+class Design:
+    """X (p, n), the terms' columns at some rows.
+
+    Along one x it is T Bᵀ, where each row has only four B-splines in B.
+    """
+
+    def __init__(self, terms: Terms, x: Array) -> None:
+        self._terms, self._x, self._banded = terms, x, None
+        if isinstance(spline := terms[-1], Spline) and x.ndim == 1 and len(x) > _FEW_ROWS:
+            self._banded = BSpline.design_matrix(x, spline.knots, _DEGREE, extrapolate=True)
+            self._change = spline.with_line
+
+    @cached_property
+    def dense(self) -> Array:
+        if self._banded is None:
+            return columns(self._terms, self._x)
+        return np.asarray(self._banded @ self._change).T
+
+    def at(self, coefficients: Array) -> Array:
+        """c X for (m, p) coefficients."""
+        if self._banded is None:
+            return coefficients @ self.dense
+        return np.array([self._banded @ own for own in coefficients @ self._change.T])
+
+    def summed(self, values: Array) -> Array:
+        """v Xᵀ for (m, n) values."""
+        if self._banded is None:
+            return values @ self.dense.T
+        return np.asarray(np.array([self._transposed @ own for own in values]) @ self._change)
+
+    @cached_property
+    def _transposed(self) -> Any:
+        assert self._banded is not None
+        return self._banded.T
+
+
+def design(terms: Terms, data: Data) -> Design:
+    """The rows keep it."""
     if terms not in data.designs:
         assert data.x is not None
-        data.designs[terms] = columns(terms, data.x)
-    return np.asarray(data.designs[terms])
+        data.designs[terms] = Design(terms, data.x)
+    found: Design = data.designs[terms]
+    return found
 
 
 def columns(terms: Terms, x: Array) -> Array:
@@ -170,10 +213,9 @@ class Predictor:
         """The splines that interpolate (m, points) `values` at x, which runs from 0 to 1."""
         curves = make_interp_spline(x, values.T, _DEGREE)
         spline = Spline(0, None, curves.t)
-        basis = np.column_stack([np.ones_like(spline.sites), spline.sites - 0.5, spline.hinges])
         return cls(
             (Level(0, 1), Line(0, 1), spline),
-            np.asarray(np.linalg.solve(basis, curves.c).T, dtype=float),
+            np.asarray(np.linalg.solve(spline.with_line, curves.c).T, dtype=float),
         )
 
     def on(self, terms: Terms) -> Self:
@@ -215,8 +257,8 @@ class Predictor:
 
     def at(self, data: Data, level_beyond: bool = False) -> Array:
         """(m, n) at the rows. With `level_beyond`, the ends of the range of x hold beyond it."""
-        if (matrix := data.designs.get(self.terms)) is not None:
-            return np.asarray(self.coefficients @ matrix)
+        if self.terms in data.designs:
+            return design(self.terms, data).at(self.coefficients)
         assert data.x is not None
         x = data.x
         if level_beyond:

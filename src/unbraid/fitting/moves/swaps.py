@@ -24,6 +24,7 @@ _BLURRED = 3.0  # The scatter of a gap, from other covariates, that rules out a 
 _END = 2.0  # Past every x.
 _HOPE = 8.0  # What a swap may gain beyond its promise,
 _HOPE_IF_UNCLEAR = 50.0  # and what more if its rows or its cuts are muddled with other curves.
+_HOPE_PER_ROW = 0.25  # For each row of a wholly muddled stretch, which has bent both curves.
 _CROWDED = 2.5  # A third curve within this many standard deviations muddles a cut.
 _ROUNDS = 4
 
@@ -127,7 +128,9 @@ def _meetings(posterior: Posterior, pair: tuple[int, int]) -> Iterator[tuple[int
         else:
             owners = np.repeat([t.column for t in curves.terms], [t.size for t in curves.terms])
             apart = np.subtract(*curves.coefficients[list(pair)]) * (owners == term.column)
-            along = apart @ design(curves.terms, data) / posterior.sds[list(pair)].mean(axis=0)
+            along = (
+                apart @ design(curves.terms, data).dense / posterior.sds[list(pair)].mean(axis=0)
+            )
             along += np.mean(gaps - along)
             if (scatter := np.std(gaps - along)) > min(_BLURRED, along.std()):
                 continue
@@ -190,6 +193,7 @@ def _swaps_of(
         crowded[1:-1] |= np.abs(posterior.gaps(pair[0], k)[at]) < _CROWDED
     carries = Part.NOISES in state.parts or data.label is not None or data.subject is not None
     hope = _HOPE + _HOPE_IF_UNCLEAR * (muddle + (crowded[first] | crowded[last] | carries))
+    hope += _HOPE_PER_ROW * held * muddle**2
     found = zip(cuts[first], cuts[last], promise - promise[0], hope, strict=True)
     return [Swap(pair, column, *swap) for swap in found][1:]
 
