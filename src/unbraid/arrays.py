@@ -136,6 +136,13 @@ def read_categories(values: Column, field: str) -> tuple[Indices, list[str]]:
     return np.array([position.get(text, -1) for text in texts], dtype=np.intp)[codes], names
 
 
+def read_ids(values: Column, field: str) -> Indices:
+    """Codes alone. Naming many whole numbers would take longer than fitting them."""
+    if (array := _one_dimensional(values, field)).dtype.kind in "iu":
+        return np.unique_inverse(array).inverse_indices
+    return read_categories(values, field)[0]
+
+
 def require_same_length(**columns: NDArray[Any] | None) -> None:
     (first, expected), *others = ((k, len(v)) for k, v in columns.items() if v is not None)
     for field, length in others:

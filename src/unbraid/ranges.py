@@ -20,10 +20,8 @@ def within_range(fit_model: Callable[_P, _R]) -> Callable[_P, _R]:
     @wraps(fit_model)
     def fit(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         call = signature.bind(*args, **kwargs)
-        given, options = (
-            call.arguments.get("n_components"),
-            call.arguments.setdefault("options", {}),
-        )
+        given = call.arguments.get("n_components")
+        options = call.arguments.setdefault("options", {})
         if isinstance(given, range | tuple | list):
             ends = [*given[:1], *given[-1:]] if isinstance(given, range) else given
             call.arguments["n_components"], options["component_range"] = None, ends

@@ -156,3 +156,11 @@ def test_answers_of_yes_or_no_sort_their_subjects():
     mix = fit_mixture(rng.random(3000) < np.where(subject < 50, 0.85, 0.15), group=subject)
     assert mix.settings.design_effect == 1
     assert np.r_[mix.weights, mix.means] == pytest.approx([2 / 3, 1 / 3, 0.15, 0.85], abs=0.03)
+
+
+def test_extra_zeros_have_no_rate_and_no_coefficients():
+    rng = np.random.default_rng(0)
+    x = {"a": rng.random(1000), "b": rng.random(1000)}
+    fit = fit_regression(x, rng.poisson(np.exp(x["a"] + x["b"])) * (rng.random(1000) < 0.7), 2)
+    assert fit.weights == pytest.approx([0.7, 0.3], abs=0.04) and fit.predict(x)[:, 1].max() < 1e-9
+    assert 1 not in {coefficient.component for coefficient in fit.coefficients}

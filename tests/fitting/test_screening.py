@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from unbraid.fitting.recording import rounding
 from unbraid.fitting.screening import Screened
+from unbraid.fitting.ties import rounding
 
 
 def screen(values, counts=None, least_share=0.0):

@@ -29,7 +29,7 @@ def repeated_rows(rows: float) -> FitWarning:
 def uncertain_count(chosen: int, other: int) -> FitWarning:
     return FitWarning(
         code="uncertain_count",
-        message=f"The data are explained nearly as well by {other} components as by {chosen}. "
+        message=f"The data are explained nearly as well by {_components(other)} as by {chosen}. "
         "Some may overlap too much to tell apart; give the number if you know it.",
     )
 
@@ -75,6 +75,10 @@ def not_converged() -> FitWarning:
         message="The fit was still improving when it stopped, which happens when the data allow "
         "many nearly equal answers. Treat its details with care, or try fewer components.",
     )
+
+
+def _components(count: int) -> str:
+    return "1 component" if count == 1 else f"{count} components"
 
 
 def _rows(count: float) -> str:

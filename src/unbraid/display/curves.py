@@ -159,10 +159,8 @@ def _mark_unsure_meetings(axes: Axes, fit: RegressionResult) -> list[Artist]:
 def _number_curves(axes: Axes, fit: RegressionResult, curves: Array) -> None:
     """Put each curve's number where it is farthest from the other curves and marks."""
     grid, has_data = place(fit.grid), _has_data(fit)
-    across, up = (
-        to_frame(axes.xaxis, grid),
-        to_frame(axes.yaxis, curves.ravel()).reshape(curves.shape),
-    )
+    across = to_frame(axes.xaxis, grid)
+    up = to_frame(axes.yaxis, curves.ravel()).reshape(curves.shape)
     x, y, _ = np.reshape(_unsure_meetings(fit), (-1, 3)).T
     taken = list(zip(to_frame(axes.xaxis, x), to_frame(axes.yaxis, y), strict=True))
     for k in range(fit.n_components):

@@ -38,10 +38,8 @@ def standings(fit: ColumnsResult) -> np.ndarray:
 def column_table(fit: ColumnsResult) -> dict[str, list[str]]:
     table = {}
     for c in ranked(fit)[:_IN_TABLE]:
-        span, pairs = (
-            Notation.of(fit.columns[c].range).span,
-            zip(fit.means.T[c], fit.sds.T[c], strict=True),
-        )
+        span = Notation.of(fit.columns[c].range).span
+        pairs = zip(fit.means.T[c], fit.sds.T[c], strict=True)
         heading = f"{plain(fit.columns[c].name, _NAME)} ± sd"
         table[heading] = [
             f"{span(mean, scale=3 * sd)} ± {number(sd, scale=3 * sd)}" for mean, sd in pairs

@@ -53,10 +53,8 @@ class Ruler:
 
     def value(self, places: Array) -> Array:
         """What is drawn at these places: near a bound's, the bound itself."""
-        links, ends = (
-            self.scale.forward(places),
-            self.scale.forward(np.array([self.low, self.high])),
-        )
+        links = self.scale.forward(places)
+        ends = self.scale.forward(np.array([self.low, self.high]))
         near = np.ptp(ends) * _APART / 2
         places = np.where(self.has_floor & (links < ends[0] + near), 0, places)
         return np.where(self.has_ceiling & (links > ends[1] - near), self.scale.whole, places)

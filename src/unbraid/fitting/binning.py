@@ -42,7 +42,7 @@ def drawn_rows(data: Data, most: int) -> Indices:
 
 def thinned(data: Data, most: int, fair: bool = False) -> Data:
     """About `most` rows, of whole subjects. Unless `fair`, labelled and rare rows stay as well."""
-    if len(data) <= most:
+    if len(data) <= most and (fair or data.subject is not None or data.size <= 2 * most):
         return data
     if data.subject is not None and data.subject.max() >= most // 10:
         return data.select(data.subject * _GOLDEN % 1 < most / len(data))

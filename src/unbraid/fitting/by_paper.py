@@ -10,10 +10,11 @@ from unbraid.fitting import strays
 from unbraid.fitting.cells import Cells
 from unbraid.fitting.estimate import Estimate
 from unbraid.fitting.frame import Frame
-from unbraid.fitting.recording import Ties, readings
+from unbraid.fitting.recording import readings
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.state import Problem, State
+from unbraid.fitting.ties import Ties
 from unbraid.model.data import Data
 from unbraid.model.families import Continuous
 from unbraid.model.model import Model

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from unbraid.arrays import Array, Indices
-from unbraid.fitting.recording import Ties
 from unbraid.fitting.screening import Screened
+from unbraid.fitting.ties import Ties
 
 _HALVINGS = 6
 _EQUAL_CELLS = 32

@@ -26,10 +26,8 @@ def read_x(x: Column, options: RegressionOptions) -> tuple[Array, tuple[Axis, ..
         raise LimitError("too_many_columns", message, "Choose those that matter.", field="x")
     for option in ("linear", "shared", "categorical", "weights_on"):
         if unknown := [name for name in getattr(options, option) or () if name not in named]:
-            message, remedy = (
-                f"{option} names {unknown[0]!r}, which is not in x.",
-                f"Use: {', '.join(named)}.",
-            )
+            message = f"{option} names {unknown[0]!r}, which is not in x."
+            remedy = f"Use: {', '.join(named)}."
             raise InputError("unknown_column", message, remedy, field=option, column=unknown[0])
     values, axes = [], []
     for name, column in named.items():

@@ -16,6 +16,7 @@ from unbraid.fitting.framing import best_frame
 from unbraid.fitting.moves.counts import from_far_rows
 from unbraid.fitting.moves.parts import with_wanted_parts
 from unbraid.fitting.moves.swaps import untangled
+from unbraid.fitting.moves.zeros import with_extra_zeros
 from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.search import (
@@ -75,6 +76,7 @@ def estimate_curves(
     if (wider := widened(state)) is not state:
         state = untangled(wider)
     state, rounds, residual, totals = stream.finished(state) if stream else (*finished(state), None)
+    state = state if stream else with_extra_zeros(state)
 
     def refit(rows: Data) -> Model:
         return climb(

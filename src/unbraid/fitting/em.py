@@ -43,10 +43,8 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     root = np.zeros((1, 1))
     if data.subject is not None:
         between = noise.between_share(data, (membership * residuals).sum(axis=0))
-        root, sds = (
-            sds.mean() * np.sqrt(between) * np.eye(1 + data.is_ordered),
-            sds * np.sqrt(1 - between),
-        )
+        root = sds.mean() * np.sqrt(between) * np.eye(1 + data.is_ordered)
+        sds = sds * np.sqrt(1 - between)
     shapes, occam = noise.gaussians(problem, sds, means, mass.sum(axis=1))
     stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, strays.MOST))
     model = Model(problem.family, _shares(problem, membership), shapes, stray)

@@ -6,9 +6,10 @@ import numpy as np
 
 from unbraid.arrays import Array, Mask
 from unbraid.fitting.binning import MOST_ROWS, Guide, cell_means, distinct, spread_points
-from unbraid.fitting.recording import Reading, Ties, readings
+from unbraid.fitting.recording import Reading, readings
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
+from unbraid.fitting.ties import Ties
 from unbraid.fitting.weights import unstuck
 from unbraid.model.axis import Axis, standard
 from unbraid.model.data import Data, as_subjects

@@ -13,11 +13,12 @@ from unbraid.fitting.choice import RIVAL
 from unbraid.fitting.estimate import Estimate
 from unbraid.fitting.frame import as_data, least_sigma
 from unbraid.fitting.known import estimate_known
-from unbraid.fitting.recording import Reading, Ties, readings
+from unbraid.fitting.recording import Reading, readings
 from unbraid.fitting.sample import ROWS_PER_COMPONENT, Sample
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.shapes import Histogram, ShapeFit
 from unbraid.fitting.state import CONCENTRATION, Problem, State
+from unbraid.fitting.ties import Ties
 from unbraid.fitting.valleys import CHARGE, cuts, pair_clarities, partition
 from unbraid.model.data import Data
 from unbraid.model.families import Continuous

@@ -136,11 +136,9 @@ def _of_component(
     as far as they are `sure`, the expected products of their scores with other columns,
     and the scores of some `rows` if they were on it."""
     model, posterior, data = state.model, state.posterior, state.problem.data
-    noise, mass, scale = (
-        k % len(model.noises),
-        posterior.mass[k] * posterior.probabilities[k] * sure,
-        1 / posterior.sds[k],
-    )
+    noise = k % len(model.noises)
+    mass = posterior.mass[k] * posterior.probabilities[k] * sure
+    scale = 1 / posterior.sds[k]
     # Each score is a column times a factor that depends on y: the curve's, the spread's, or one
     # for each parameter of the noise, whose column is 1.
     factors = [posterior.score[k] / scale, posterior.spread_score[k], *posterior.noise_scores(k)]

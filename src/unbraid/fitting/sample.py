@@ -91,7 +91,7 @@ def prepare(
     ys = arrays.read_numbers(y, "y")
     given = {"sample_weight": sample_weight, "exposure": exposure, "trials": trials}
     numbers = {k: arrays.read_numbers(v, k) for k, v in given.items() if v is not None}
-    groups = None if group is None else arrays.read_categories(group, "group")[0]
+    groups = None if group is None else arrays.read_ids(group, "group")
     labels, names = (None, []) if label is None else arrays.read_categories(label, "label")
     arrays.require_same_length(y=ys, x=xs, **numbers, group=groups, label=labels)
 

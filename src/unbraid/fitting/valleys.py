@@ -16,7 +16,8 @@ from scipy.optimize import isotonic_regression
 
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.model.families import Family
-from unbraid.model.model import Membership, Posterior
+from unbraid.model.membership import Membership
+from unbraid.model.model import Posterior
 from unbraid.model.shape import Atoms, Shape
 
 CHARGE = 1.5  # Also the log odds against parting two groups where there is no valley.
@@ -24,9 +25,8 @@ _NESTED = 6.0  # Further log odds against a group that lies wholly under another
 _DEEPEST = 20.0  # Deeper valleys are no clearer.
 SPIKE = 10.0  # A peak this many times narrower than what lies beneath it is a group of its own.
 SPIKE_ROWS = 5  # Fewer rows are a coincidence.
-_PLACES = np.linspace(
-    0.05, 0.95, 10
-)  # Quantiles of two curves' gap; the widest may be a loose end.
+# Quantiles of two curves' gap, from the top; the very widest may be a loose end.
+_PLACES = np.linspace(0.1, 0.9, 9)
 # A further curve is already charged by the evidence, so its valley need only be deep enough to be
 # clear with this many rows.
 _CURVE_ROWS = 2000

@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from unbraid.arrays import Array
 from unbraid.fitting.binning import MOST_ROWS, distinct
-from unbraid.fitting.recording import rounding
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
+from unbraid.fitting.ties import rounding
 
 _FEWEST = 20  # Distinct rows: fewer are categories, whose counts are counts.
 _ON_GRID = 0.75  # The share of the rows that have a neighbour on the grid.

@@ -13,7 +13,7 @@ from unbraid.arrays import Array, Indices
 from unbraid.model.data import Data
 from unbraid.model.families.multivariate import Multivariate
 from unbraid.model.gaussians import Gaussians
-from unbraid.model.model import Membership
+from unbraid.model.membership import Membership
 from unbraid.model.shape import Atoms, normalise
 
 

@@ -1,4 +1,4 @@
-"""The one model, and the only use of Bayes' rule.
+"""The one model, and what it makes of rows.
 
     p(y | x) = (1 − ε) Σ_k λ_k(x) Σ_j m_kj q(y; η_k(x) + s_k(x) μ_kj, s_k(x) σ_kj)  +  ε b(y)
 
@@ -17,17 +17,16 @@ from unbraid.model.axis import Axis
 from unbraid.model.data import Data
 from unbraid.model.families import Family
 from unbraid.model.families.base import Kernel
+from unbraid.model.membership import IMPOSSIBLE, Membership
 from unbraid.model.shape import Atoms, Shape, normalise
 from unbraid.model.subjects import Subjects, subject_columns
 from unbraid.model.terms import Predictor
 from unbraid.record import Matrix, Vector
 
-IMPOSSIBLE = -1e15  # A log probability that still adds up.
 _MOMENTS = np.array([1, 1 / 12])  # The mean squares of 1 and of x − ½.
 _LOG_SPREAD = 7.0  # The spread stays within a factor of about 1,000 of 1.
 _LOG_WEIGHT = -40.0  # No weight falls further below the largest.
 _NEWTON_STEPS = 2  # That bring a subject's level near its mode, where y is counted or censored.
-_LABELLED_STRAY = 0.01  # A row that someone has labelled is this much less often a stray.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +116,8 @@ class Model:
         labels, y = (ends[:-1] < rng.random(len(data))).sum(axis=0), np.full(len(data), np.nan)
         for k, (heights, spread, noise) in enumerate(self._components(data)):
             atom = rng.choice(len(noise.sigmas), len(data), p=noise.masses / noise.masses.sum())
-            positions, sigmas = (
-                heights + spread * noise.positions[atom],
-                spread * noise.sigmas[atom],
-            )
+            positions = heights + spread * noise.positions[atom]
+            sigmas = spread * noise.sigmas[atom]
             own = (labels == k) & ~np.isnan(positions)
             y[own] = self.family.draw(
                 positions[own], sigmas[own], 1.0 if size is None else size[own], rng
@@ -161,50 +158,6 @@ class Model:
         for k, noise in enumerate(self.noises):
             table[:, k, : len(noise.owners), 0] = noise.atoms
         return Atoms(*table)
-
-
-class Membership:
-    """Bayes' rule, within what labels and subjects allow. Arrays are (K, n)."""
-
-    def __init__(
-        self,
-        data: Data,
-        weights: Array,
-        log_density: Array,
-        stray_weight: float,
-        log_factors: Array | float = 0.0,
-    ) -> None:
-        """`log_factors` (K, subjects) is what each subject's own level adds."""
-        self.data = data
-        stray = data.log_background + np.log(stray_weight / (1 - stray_weight))
-        prior = np.log(weights)
-        if data.label is not None:
-            allowed = (data.label < 0) | (data.label == np.arange(len(weights))[:, None])
-            prior = np.where(allowed, prior, IMPOSSIBLE)
-            stray = stray + np.log(_LABELLED_STRAY) * (data.label >= 0)
-        if data.subject is None:
-            if data.label is not None:
-                stray = stray + normalise(prior)[1]
-            self.probabilities, inlier = normalise(prior + log_density)
-            kept, totals = _either(inlier, stray)
-            self.log_density: Array = totals + np.log1p(-stray_weight)
-            self.log_likelihood = float(data.counts @ self.log_density)
-        else:
-            # P(k | subject) ∝ λ_k Π_rows ((1 − ε) f_k + ε b), with log λ_k averaged over the rows.
-            kept, totals = _either(log_density, stray)
-            logs = data.by_subject(data.counts * totals + data.portions * prior)
-            shares, logs = normalise(logs + log_factors)
-            self.of_subjects = shares
-            self.probabilities = shares[:, data.subject]
-            self.log_likelihood = float(
-                logs @ data.subject_copies + data.size * np.log1p(-stray_weight)
-            )
-        self.responsibilities: Array = self.probabilities * kept
-        self.mass: Array = self.responsibilities * data.rows
-
-    @property
-    def outlier_score(self) -> Array:
-        return np.asarray(np.maximum(1 - self.responsibilities.sum(axis=0), 0))
 
 
 class Posterior(Membership):
@@ -309,11 +262,3 @@ def _subjects(model: Model, data: Data, heights: Array, spread: Array) -> Subjec
         variances = 1 / (kernel.information * spread**2 + 1e-12)
         subjects = Subjects(root, data, offsets + kernel.shift * spread * variances, variances)
     return subjects
-
-
-def _either(inlier: Array, stray: Array) -> tuple[Array, Array]:
-    """The probability of the first, and the log of their sum, from their logs."""
-    top = np.maximum(inlier, stray)
-    first = np.exp(np.maximum(inlier - top, -200))
-    total = first + np.exp(np.maximum(stray - top, -200))
-    return first / total, top + np.log(total)

@@ -151,10 +151,8 @@ class Report:
         """Symmetric in log odds. Where weights vary, the rows' x add their own variance."""
         data, weights = self.posterior.data, self.model.weights
         local, shares = self.posterior.weights * np.ones(len(data)), data.draws / data.draws.sum()
-        columns, loadings = (
-            weight_columns(self.estimate.state),
-            np.zeros((len(weights), root.shape[1])),
-        )
+        columns = weight_columns(self.estimate.state)
+        loadings = np.zeros((len(weights), root.shape[1]))
         for j, block in enumerate(Layout(self.model).weights):
             slopes = local * ((np.arange(len(weights)) == j)[:, None] - local[j])
             loadings += (slopes * shares) @ columns.T @ root[block]

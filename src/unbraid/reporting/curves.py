@@ -31,12 +31,10 @@ def curve_fields(
     fitted: Estimate, sample: Sample, frame: Frame, options: RegressionOptions, progress: Progress
 ) -> dict[str, Any]:
     report = Report(*fitted.in_order(), sample, options, frame.axes)
-    model, posterior, state, family = (
-        report.model,
-        report.posterior,
-        report.estimate.state,
-        frame.family,
-    )
+    model = report.model
+    posterior = report.posterior
+    state = report.estimate.state
+    family = frame.family
     is_even = options.method == "minimum_distance"  # As its own table is.
     grid = (
         np.linspace(0, 1, options.grid_size)
@@ -44,11 +42,9 @@ def curve_fields(
         else spread_points(frame.x_quantiles, options.grid_size)
     )
     places, ones = Data.at(grid), np.ones((model.count, len(grid)))
-    curves, heights, spread = (
-        model.means(places),
-        model.heights(places),
-        model.spread(places) * ones,
-    )
+    curves = model.means(places)
+    heights = model.heights(places)
+    spread = model.spread(places) * ones
 
     def dated(standard: Array | float) -> Any:
         x = frame.axis.original(np.asarray(standard))

@@ -15,6 +15,7 @@ from unbraid.results.additive import Effect
 from unbraid.results.curves import Coefficient
 
 _POINTS = 51
+_NO_FREEDOM = 1e-3
 _DAY = 86_400
 
 
@@ -88,9 +89,12 @@ def coefficients(report: Report, frame: Frame) -> list[Coefficient]:
     errors = family.unit * np.array(
         [lengths(curve_loadings(model, root, k, at)) for k in range(model.count)]
     )
-    return [
+    found[:0] = (
         _record("intercept", None, k, heights[k, 0], errors[k, 0]) for k in range(model.count)
-    ] + found
+    )
+    # The rows say nothing of the coefficients of extra zeros.
+    freedom = report.estimate.state.solutions["curves"].freedom
+    return [c for c in found if c.component is None or freedom[c.component] > _NO_FREEDOM]
 
 
 def _record(

@@ -70,10 +70,8 @@ def group_fields(
         loadings = np.array(
             [noise_loadings(model, root, k, partial(quantities, k=k)) for k in range(model.count)]
         )
-        errors, of_cuts = (
-            lengths(loadings[:, 1 : 1 + options.grid_size]),
-            loadings[:, 1 + options.grid_size :],
-        )
+        errors = lengths(loadings[:, 1 : 1 + options.grid_size])
+        of_cuts = loadings[:, 1 + options.grid_size :]
         of_cuts = of_cuts + root[[block.start for block in Layout(model).weights]][:, None]
         freedom = np.maximum(report.posterior.responsibilities @ report.posterior.data.draws - 1, 1)
         reach = stdtrit(freedom, 0.975) * lengths(loadings[:, 0]) * np.sqrt(1 + 1 / freedom)

@@ -27,12 +27,10 @@ def shared_fields(
     **settings: Any,
 ) -> dict[str, Any]:
     """On a curved scale, each noise is given as it is at the `middle` of x."""
-    model, posterior, sample, state = (
-        report.model,
-        report.posterior,
-        report.sample,
-        report.estimate.state,
-    )
+    model = report.model
+    posterior = report.posterior
+    sample = report.sample
+    state = report.estimate.state
     data, outside = posterior.data, sample.select(~frame.contains(sample))
     if (repeats := sample.size - outside.size - data.size) > 1e-6 * sample.size:
         doubts = [*doubts, warnings.repeated_rows(repeats * sample.design_effect)]

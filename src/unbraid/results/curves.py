@@ -153,10 +153,8 @@ class CurvesResult(Result):
         axes, named = self.parameters.axes, arrays.named_columns(x, "x")
         is_plain = len(named) == len(axes) and (len(axes) == 1 or not arrays.has_names(x))
         if not is_plain and (absent := [axis.name for axis in axes if axis.name not in named]):
-            message, remedy = (
-                f"x lacks the covariate {absent[0]!r}.",
-                f"Give {', '.join(a.name for a in axes)}.",
-            )
+            message = f"x lacks the covariate {absent[0]!r}."
+            remedy = f"Give {', '.join(a.name for a in axes)}."
             raise InputError("unknown_column", message, remedy, field="x", column=absent[0])
         given = named.values() if is_plain else [named[axis.name] for axis in axes]
         values = {

@@ -12,6 +12,7 @@ from unbraid.arrays import (
     Column,
     Indices,
     read_categories,
+    read_ids,
     read_numbers,
     require_same_length,
 )
@@ -165,7 +166,7 @@ class Result(Record):
         if unknown := extras.keys() - RowExtras.__annotations__.keys():
             raise TypeError(f"There is no argument {unknown.pop()!r}.")
         given = {name: column for name, column in extras.items() if column is not None}
-        group = read_categories(given.pop("group"), "group")[0] if "group" in given else None
+        group = read_ids(given.pop("group"), "group") if "group" in given else None
         label = self._components(given.pop("label")) if "label" in given else None
         numbers = {name: read_numbers(column, name) for name, column in given.items()}
         require_same_length(y=y, x=x, group=group, label=label, **numbers)

@@ -7,9 +7,10 @@ import numpy as np
 
 from unbraid.fitting.columns.roles import Cast
 from unbraid.fitting.groups import outlines
-from unbraid.fitting.recording import Ties, continuous
+from unbraid.fitting.recording import continuous
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
+from unbraid.fitting.ties import Ties
 from unbraid.model.families import Continuous
 from unbraid.model.families.multivariate import Multivariate
 from unbraid.model.scale import Scale

@@ -12,9 +12,9 @@ from unbraid.arrays import Array
 from unbraid.errors import InputError
 from unbraid.fitting.columns.table import screened
 from unbraid.fitting.groups import estimate_groups
-from unbraid.fitting.recording import Ties, rounding
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.screening import Screened
+from unbraid.fitting.ties import Ties, rounding
 from unbraid.model.families import Continuous
 from unbraid.model.families.multivariate import FINEST, Unrelated
 from unbraid.options import MixtureOptions

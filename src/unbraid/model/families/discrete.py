@@ -1,15 +1,15 @@
 """Counts, and successes out of trials. An atom's σ blurs its rate, so overdispersion is noise."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
-from scipy.special import betainc, digamma, expit, gammaln
+from scipy.special import betainc, expit
 
 from unbraid.arrays import Array, refuse
 from unbraid.model.data import Data
 from unbraid.model.families.base import BaseFamily
+from unbraid.model.families.counted import BetaBinomial, NegativeBinomial
 from unbraid.model.shape import Atoms
 
 _LEAST_SIGMA = 1e-3  # On the scale of the link. Less is no different, and loses precision.
@@ -61,11 +61,9 @@ class _Discrete(BaseFamily):
         """Cells of rows with the same count and trials, and nearly the same curve."""
         assert data.events is not None and data.offset is not None
         components, rows = np.nonzero(counts > _SLIGHT * min(counts.max(), 1))
-        counts, heights, events = (
-            counts[components, rows],
-            heights[components, rows],
-            data.events[rows],
-        )
+        counts = counts[components, rows]
+        heights = heights[components, rows]
+        events = data.events[rows]
         offsets = data.offset[rows] + self.unit * heights
         keys = events if data.trials is None else events + data.trials[rows] * (events.max() + 1)
         steps = np.rint(offsets * np.sqrt(events + 1) * _CELLS_PER_SD)
@@ -112,9 +110,9 @@ class Count(_Discrete):
 
     def kernel(
         self, data: Data, heights: Array | float, offsets: Array, sigmas: Array
-    ) -> "_NegativeBinomial":
+    ) -> NegativeBinomial:
         assert data.events is not None
-        return _NegativeBinomial(
+        return NegativeBinomial(
             data.events, self._links(data, heights + offsets), self._precisions(sigmas), self.unit
         )
 
@@ -151,10 +149,8 @@ class Count(_Discrete):
                 betainc(sizes, middle[..., None] + 1, sizes / (sizes + means)) @ noise.masses
                 >= probability
             )
-            low, high = (
-                np.where(holds, low, np.minimum(middle, high - 1)),
-                np.where(holds, middle, high),
-            )
+            low = np.where(holds, low, np.minimum(middle, high - 1))
+            high = np.where(holds, middle, high)
         return np.asarray(high / self.typical_size)
 
 
@@ -175,11 +171,11 @@ class Binomial(_Discrete):
 
     def kernel(
         self, data: Data, heights: Array | float, offsets: Array, sigmas: Array
-    ) -> "_BetaBinomial":
+    ) -> BetaBinomial:
         assert data.events is not None and data.trials is not None
         # A beta with α + β = 4 / σ² has about the standard deviation σ on the logit scale.
         links, sizes = self._links(data, heights + offsets), 4 * self._precisions(sigmas)
-        return _BetaBinomial(
+        return BetaBinomial(
             data.events, data.trials, sizes * expit(links), sizes * expit(-links), sizes, self.unit
         )
 
@@ -194,90 +190,3 @@ class Binomial(_Discrete):
         shares = expit(self._links(data, heights))
         trials = self.typical_size if data is None or data.trials is None else data.trials
         return np.asarray((trials * shares * (1 - shares) + 0.5) ** -0.5 / self.unit)
-
-
-@dataclass(frozen=True)
-class _NegativeBinomial:
-    """q = Γ(y + r) / (Γ(r) y!) · p^r (1 − p)^y, with p = r / (r + mean) and r = 1 / σ²."""
-
-    y: Array
-    log_mean: Array
-    r: Array
-    unit: float
-
-    @cached_property
-    def _mean(self) -> Array:
-        return np.exp(self.log_mean)
-
-    @cached_property
-    def _log_p(self) -> Array:
-        return -np.log1p(self._mean / self.r)
-
-    @cached_property
-    def log(self) -> Array:
-        y, r = self.y, self.r
-        constant = gammaln(y + r) - gammaln(r) - gammaln(y + 1) - y * np.log(r)
-        return np.asarray(constant + (r + y) * self._log_p + y * self.log_mean)
-
-    @cached_property
-    def shift(self) -> Array:
-        return (self.y - self._mean) * (self.unit * self.r) / (self.r + self._mean)
-
-    @property
-    def stretch(self) -> Array:
-        r = self.r
-        return np.asarray(
-            2 * self.shift / self.unit - 2 * r * (digamma(self.y + r) - digamma(r) + self._log_p)
-        )
-
-    @property
-    def information(self) -> Array:
-        return self._mean * (self.unit**2 * self.r) / (self.r + self._mean)
-
-
-@dataclass(frozen=True)
-class _BetaBinomial:
-    """q = C(n, y) B(y + α, n − y + β) / B(α, β), with s = α + β."""
-
-    y: Array
-    n: Array
-    alpha: Array
-    beta: Array
-    s: Array
-    unit: float
-
-    @cached_property
-    def log(self) -> Array:
-        y, n, alpha, beta = self.y, self.n, self.alpha, self.beta
-        constant = (
-            gammaln(n + 1)
-            - gammaln(y + 1)
-            - gammaln(n - y + 1)
-            + gammaln(self.s)
-            - gammaln(n + self.s)
-        )
-        return np.asarray(
-            constant
-            + (gammaln(y + alpha) - gammaln(alpha))
-            + (gammaln(n - y + beta) - gammaln(beta))
-        )
-
-    @cached_property
-    def _pulls(self) -> tuple[Array, Array]:
-        """∂ log q / ∂α and ∂ log q / ∂β, but for a common term."""
-        y, alpha, beta = self.y, self.alpha, self.beta
-        return digamma(y + alpha) - digamma(alpha), digamma(self.n - y + beta) - digamma(beta)
-
-    @property
-    def shift(self) -> Array:
-        return (self._pulls[0] - self._pulls[1]) * self.alpha * self.beta * (self.unit / self.s)
-
-    @property
-    def stretch(self) -> Array:
-        common = self.s * (digamma(self.s) - digamma(self.n + self.s))
-        return np.asarray(-2 * (self.alpha * self._pulls[0] + self.beta * self._pulls[1] + common))
-
-    @property
-    def information(self) -> Array:
-        n, s = self.n, self.s
-        return self.alpha * self.beta * (self.unit**2 * n * (s + 1) / (s**2 * (s + n)))
