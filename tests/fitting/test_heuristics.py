@@ -29,7 +29,7 @@ CASES = {
     "bridges": (random_curves(13), 700, 13, True, 3),
     "reroutes": (with_two_peaks(random_curves(35)), 1500, 35, True, 3),
     "windows along a trend": (Curves(STEEP, [0.5, 0.3, 0.2], [NOISE] * 3), 1500, 2, True, 3),
-    "a curve from far rows": (LIGHT, 500, 7, False, 3),
+    "a curve from far rows": (LIGHT, 800, 0, False, 3),
     "K again on all the rows": (RARE, 20_000, 0, False, 3),
     "a larger basis": (WIGGLY, 3000, 0, True, 1),
 }
