@@ -240,8 +240,8 @@ _NONE, _EXACT = np.zeros_like, stats.norm(0, 1e-9)
 COUNTS = {
     "crossing rates": Counts([_wave(1, 0.9, level=2.8), _line(3.6, 1)], [0.6, 0.4], [_EXACT] * 2),
     "few events": Counts([_line(-1, 0.8), _wave(0.5, 0.7, 0.1, 2.2)], [0.65, 0.35], [_EXACT] * 2),
-    "overdispersed": Counts(
-        [_wave(0.7, 0.8, 0.4, 2), _line(3.2, 4.4)], [0.56, 0.44], [stats.norm(0, 0.2)] * 2
+    "overdispersed": Counts(  # The factor on the rate has the mean 1, so a curve is the mean.
+        [_wave(0.7, 0.8, 0.4, 2), _line(3.2, 4.4)], [0.56, 0.44], [stats.norm(-0.02, 0.2)] * 2
     ),
     "successes": Counts([_step, _wave(1.2, 0.6, 0.2)], [0.63, 0.37], [_EXACT] * 2, trials=30),
 }

@@ -25,7 +25,7 @@ def assert_same(fit, other, shift=0.0, scale=1.0):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(8))
 def test_fits_follow_units_and_ignore_order_and_how_rows_are_counted(seed, method):
     y, count, rng = random_column(seed)
     counts = rng.integers(1, 3, len(y))

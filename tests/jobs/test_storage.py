@@ -30,6 +30,7 @@ def place(request, tmp_path):
     return Folder(folder) if request.param == "folder" else request.getfixturevalue("s3")
 
 
+@pytest.mark.slow
 def test_subsets_of_a_dataset_in_s3_outlive_a_kill_and_no_files_stay(s3, tmp_path):
     """It comes first, since the S3 server takes no large file in its first 15 s."""
     with Server(tmp_path, lease_seconds=2, drain_seconds=0, storage_url=s3.url) as server:

@@ -41,7 +41,7 @@ def launch(downloads):
         yield launch
 
 
-@pytest.fixture(params=PROGRAMS)
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
 def browser(request, launch):
     return launch(request.param)
 

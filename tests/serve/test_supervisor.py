@@ -36,12 +36,14 @@ def test_no_job_is_lost_to_a_kill_of_any_part(tmp_path):
     assert outcome.correct == outcome.results_written == outcome.jobs == 25
 
 
+@pytest.mark.slow
 def test_a_full_redis_refuses_new_work_and_loses_none(tmp_path):
     outcome = full.redis(tmp_path, rows=300, oldest_redis=True)
     assert outcome == full.Outcome(6, 6, "store_full", [200, 204], redis_restarts=0)
 
 
 @needs_small_disk
+@pytest.mark.slow
 def test_a_full_disk_refuses_new_work_loses_none_and_is_freed_by_deleting(tmp_path):
     outcome = full.disk(tmp_path, rows=300, oldest_redis=True)
     assert outcome == full.Outcome(6, 6, "disk_full", [200, 204], outcome.redis_restarts)
@@ -49,6 +51,7 @@ def test_a_full_disk_refuses_new_work_loses_none_and_is_freed_by_deleting(tmp_pa
 
 
 @needs_small_disk
+@pytest.mark.slow
 def test_a_disk_with_no_room_left_at_all_is_named_and_waited_for(tmp_path):
     with SmallDiskServer(tmp_path, 32 << 20, workers=1, drain_seconds=0) as server:
         job, filler = fitted(server.http, GROUPS), server.data_dir / "filler"

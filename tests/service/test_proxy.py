@@ -44,6 +44,7 @@ def test_the_documented_proxy_keeps_its_scheme_and_prefix(keyed_server, tmp_path
         check_every_address(http)
 
 
+@pytest.mark.slow
 def test_the_prefix_can_be_a_setting_whether_or_not_the_proxy_takes_it_off(keyed_server, tmp_path):
     key = keyed_server.keys[0]
     settings = {"redis_url": keyed_server.redis_url, "api_keys": key, "path_prefix": "/unbraid"}

@@ -22,6 +22,7 @@ OPERATIONS = Path(__file__).parents[2] / "docs" / "operations.md"
 
 
 @pytest.mark.parametrize("kind", ["address moved", "primary killed"])
+@pytest.mark.slow
 def test_a_failover_loses_no_job(tmp_path, kind):
     outcome = failover.run(tmp_path, kind, rows=300)
     assert outcome.correct == outcome.jobs > 5

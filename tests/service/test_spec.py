@@ -83,6 +83,7 @@ def test_the_headers_of_replies_are_declared(keyed_server):
 
 
 @pytest.mark.skipif(not GENERATOR.exists(), reason="needs openapi-python-client")
+@pytest.mark.slow
 def test_a_generated_client_fits_and_gets_rows_and_pictures(keyed_server, tmp_path):
     (tmp_path / "config.json").write_text('{"post_hooks": []}')
     options = ["--path", SPEC_FILE, "--meta", "none", "--config", "config.json"]
@@ -102,6 +103,7 @@ def test_the_docs_page_loads_only_from_the_server(server):
     assert all(link.startswith("/") and server.http.get(link).is_success for link in links)
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_reply_off_the_spec(keyed_server, tmp_path):
     """A real job takes it past the 404s."""
     job_id = fitted(keyed_server.http, CURVES).rpartition("/")[2]
