@@ -164,3 +164,12 @@ def test_extra_zeros_have_no_rate_and_no_coefficients():
     fit = fit_regression(x, rng.poisson(np.exp(x["a"] + x["b"])) * (rng.random(1000) < 0.7), 2)
     assert fit.weights == pytest.approx([0.7, 0.3], abs=0.04) and fit.predict(x)[:, 1].max() < 1e-9
     assert 1 not in {coefficient.component for coefficient in fit.coefficients}
+
+
+def test_a_heavy_table_of_counts_has_the_curves_of_its_rows():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 20, 30_000)
+    y = rng.poisson(np.where(rng.random(30_000) < 0.6, 3 + x / 4, 30 - x / 2))
+    cells, counts = np.unique([x, y], axis=1, return_counts=True)
+    fit = fit_regression(*cells, sample_weight=counts)
+    assert fit.weights == pytest.approx([0.6, 0.4], abs=0.01)

@@ -19,13 +19,7 @@ from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.moves.zeros import with_extra_zeros
 from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
-from unbraid.fitting.search import (
-    grown_from,
-    moved,
-    search,
-    widened,
-    with_basis,
-)
+from unbraid.fitting.search import grown_from, moved, search, widened, with_basis
 from unbraid.fitting.state import Problem, State
 from unbraid.fitting.streaming import Stream
 from unbraid.model.data import Data
@@ -50,6 +44,8 @@ def estimate_curves(
     data = frame.data(stream.drawn() if stream else sample)
     few = thinned(data, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE * (count or 0)))
     problem = problem_of(frame, few, options, tick)
+    if few is not data:  # Scores on different rows cannot be compared.
+        sketches = {}
     if count:
         found = Candidates([Candidate.of(search(problem, count, sketches.get(count)))])
     else:
