@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from unbraid.arrays import Indices
 from unbraid.fitting.state import State
 from unbraid.model.data import Data
-from unbraid.model.model import Model
+from unbraid.model.model import Model, Posterior
 from unbraid.options import Order
 
 
@@ -28,10 +28,18 @@ class Outcome(Protocol):
 
 @dataclass(frozen=True)
 class Totals:
-    """Over all the rows, where a state holds only a draw of them."""
+    """Sums over rows."""
 
     log_likelihood: float  # In y's own units.
     strays: float
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> Self:
+        data = posterior.data
+        return cls(
+            posterior.log_likelihood + float(data.counts @ data.log_jacobian),
+            float(data.counts @ (posterior.outlier_score > 0.5)),
+        )
 
 
 @dataclass(frozen=True)
@@ -45,15 +53,11 @@ class Estimate:
     unparted: list[tuple[int, int]] = field(default_factory=list)  # Pairs that nothing parts.
     tuning: dict[str, Any] = field(default_factory=dict)  # The paper's settings, as used.
     order: Order = "weight"  # In which the components are to be reported.
-    drawn: Totals | None = None
+    drawn: Totals | None = None  # Over all the rows, if the state holds only a draw of them.
 
     @property
     def totals(self) -> Totals:
-        posterior, data = self.state.posterior, self.state.problem.data
-        return self.drawn or Totals(
-            posterior.log_likelihood + float(data.counts @ data.log_jacobian),
-            float(data.counts @ (posterior.outlier_score > 0.5)),
-        )
+        return self.drawn or Totals.of(self.state.posterior)
 
     def in_order(self) -> tuple["Estimate", Indices]:
         """In that order, lowest first among equals, and each component's former number.

@@ -5,7 +5,7 @@ over all the rows, block by block, measures that noise, and EM on the draw then 
 
     log L_draw(θ) + tilt · θ,      tilt = ∇ log L_all(θ₀) − ∇ log L_draw(θ₀).
 
-Repeated, this ends at the mode of all the rows (a surrogate likelihood; Jordan, Lee and Yang 2019).
+Repeated, this ends at the mode of all the rows.
 The same pass gathers the residuals, to which the noise is fitted.
 """
 
@@ -112,9 +112,7 @@ class Stream:
             data = self._data(rows, state.model)
             block = State(replace(state.problem, data=data), state.model)
             tilt = {name: tilt[name] + own for name, own in gradients(block.posterior).items()}
-            log_likelihood += block.posterior.log_likelihood + float(
-                data.counts @ data.log_jacobian
-            )
+            log_likelihood += Totals.of(block.posterior).log_likelihood
             suspects[rows] = block.posterior.outlier_score > _SUSPECT
             found.append(noise.residuals(block))
         family, by_noise = state.model.family, zip(*found, strict=True)
@@ -154,6 +152,5 @@ class Stream:
         wanted, strays = self._with_subjects(suspects), 0.0
         for rows in self.blocks:
             if len(rows := rows[wanted[rows]]):
-                data = self._data(rows, model)
-                strays += float(data.counts @ (model.posterior(data).outlier_score > 0.5))
+                strays += Totals.of(model.posterior(self._data(rows, model))).strays
         return strays

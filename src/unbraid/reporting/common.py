@@ -11,7 +11,7 @@ from unbraid.arrays import Array, Indices
 from unbraid.diagnostics import warnings
 from unbraid.diagnostics.overlap import MOST_OVERLAP
 from unbraid.fitting.choice import RIVAL
-from unbraid.fitting.estimate import Estimate, Outcome
+from unbraid.fitting.estimate import Estimate, Outcome, Totals
 from unbraid.fitting.frame import as_data
 from unbraid.fitting.information import Information, weight_columns
 from unbraid.fitting.sample import Sample
@@ -65,7 +65,7 @@ class Report:
         if rows.label is not None:
             rows = replace(rows, label=np.r_[np.argsort(self.order), -1][rows.label])
         data = as_data(rows, self.model.family, self.axes)
-        return float(data.counts @ (self.model.posterior(data).outlier_score > 0.5))
+        return Totals.of(self.model.posterior(data)).strays
 
     def fields(
         self, strays: float, doubts: list[FitWarning], resamples: Resamples | None, **settings: Any
