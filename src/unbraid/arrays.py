@@ -139,8 +139,16 @@ def read_categories(values: Column, field: str) -> tuple[Indices, list[str]]:
 def read_ids(values: Column, field: str) -> Indices:
     """Codes alone. Naming many whole numbers would take longer than fitting them."""
     if (array := _one_dimensional(values, field)).dtype.kind in "iu":
-        return np.unique_inverse(array).inverse_indices
+        return ranks(array)
     return read_categories(values, field)[0]
+
+
+def ranks(numbers: NDArray[np.integer]) -> Indices:
+    """Of whole numbers among the distinct ones; by a table if they lie close together."""
+    if not len(numbers) or int(numbers.max()) - int(low := numbers.min()) > 4 * len(numbers):
+        return np.unique_inverse(numbers).inverse_indices
+    steps = numbers.astype(np.intp) - low.astype(np.intp)
+    return np.asarray((np.cumsum(np.bincount(steps) > 0) - 1)[steps])
 
 
 def require_same_length(**columns: NDArray[Any] | None) -> None:

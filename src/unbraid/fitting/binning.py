@@ -17,7 +17,7 @@ _BLOCK = 1 << 16
 _TICKS = 1 << 16  # Strips start at multiples of 1 / _TICKS, so that a table can look them up.
 _GOLDEN = (np.sqrt(5) - 1) / 2  # Its multiples never fall into step with a cycle.
 _BINS, _ROWS_PER_BIN = 16, 60
-_STAGGER = 0.4937  # So that rounding cannot move a value on a lattice into the next bin.
+NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error would pick the side.
 _SMOOTHING = 0.07  # Of the distances between spread points, as a share of their number.
 
 
@@ -59,7 +59,7 @@ def thinned(data: Data, most: int, fair: bool = False) -> Data:
 
 def bins(x: Array) -> Indices:
     """Of a covariate in standard units: each level, or each stretch of a number."""
-    return (x * _BINS + _STAGGER).astype(np.intp)
+    return (x * _BINS + NEARLY_HALF).astype(np.intp)
 
 
 def rarity(x: Array) -> Array:
@@ -72,7 +72,7 @@ def distinct(sample: Sample) -> Sample:
     """Each distinct row once, with its count, in ascending order of x and then of y."""
     keys = [
         key
-        for key in (sample.group, sample.label, sample.sizes, sample.y, *sample.columns)
+        for key in (sample.group, sample.label, sample.sizes, sample.y, *sample.covariates)
         if key is not None
     ]
     order = np.lexsort(keys)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from unbraid.arrays import Array, Indices
+from unbraid.fitting.binning import NEARLY_HALF
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.ties import Ties
 
@@ -13,7 +14,6 @@ _HALVINGS = 6
 _EQUAL_CELLS = 32
 _MOST_VALUES = 200  # Up to this many distinct values each have a cell.
 _PROBED = 5000  # Rows among which distinct values are sought.
-_NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error would pick the side.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Cells:
         """Fine in peaks, gaps and tails, and with a cell of its own for each pile."""
         values = column.values
         if ties.heap is not None:  # Where only some values are rounded, all are taken to be.
-            steps = np.floor((values - ties.heap) / ties.step + 1 - _NEARLY_HALF)
+            steps = np.floor((values - ties.heap) / ties.step + 1 - NEARLY_HALF)
             values = np.clip(ties.heap + ties.step * steps, column.low, column.high)
             column = Screened(values, column.cumulative)
         tops = np.unique(column.quantile(np.linspace(0, 1, _PROBED)))
@@ -57,9 +57,9 @@ def _halvings(column: Screened) -> Indices:
             ranks = column.count(0, bounds)
             middles = column.quantile((ranks[1:] + ranks[:-1]) / 2 / column.size)
         elif column.spans_decades and turn != 2:
-            middles = lows ** (1 - _NEARLY_HALF) * highs**_NEARLY_HALF
+            middles = lows ** (1 - NEARLY_HALF) * highs**NEARLY_HALF
         else:
-            middles = lows + _NEARLY_HALF * (highs - lows)
+            middles = lows + NEARLY_HALF * (highs - lows)
         after = values.searchsorted(middles, side="right")
         bounds = np.union1d(bounds, np.where(middles < highs, after, values.searchsorted(highs)))
     return bounds

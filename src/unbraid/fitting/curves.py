@@ -19,15 +19,14 @@ from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.moves.zeros import with_extra_zeros
 from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
-from unbraid.fitting.search import grown_from, moved, search, widened, with_basis
-from unbraid.fitting.state import Problem, State
+from unbraid.fitting.search import grown_from, moved, refined, search, widened
+from unbraid.fitting.state import State
 from unbraid.fitting.streaming import Stream
 from unbraid.model.data import Data
-from unbraid.model.model import Model
 from unbraid.options import RegressionOptions
 
 _SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000
-_ADDITIVE_KNOTS = 14  # For each of several covariates, once the search is over.
+_KNOTS_PER_DECADE, _ADDITIVE_KNOTS_PER_DECADE, _FEWEST_ROWS = 10, 6, 25  # Of rows beyond those.
 _HOPE = 15.0  # A larger K within this of the best on a sample is judged again on all the rows.
 _CELL_HEIGHT, _FEWEST_STRIPS = 0.06, 200  # Cells as fine as this suit up to
 _CELL_ROWS = 300_000  # this many rows. Their bias must stay below the error, so they then shrink.
@@ -52,37 +51,23 @@ def estimate_curves(
         found = counting.ascent(problem, least, sketches)
     chosen, scores = found.chosen, {} if count else found.scores
     supported = counting.supported_count(chosen, least) if count else None
-    state = chosen.state
-    if few is not data:
-        data = (
-            frame.data(sample, _guide(frame, state, data.size))
-            if frame.needs_cells(sample)
-            else data
-        )
-        knots = int(6 * np.log10(sample.size) + 14) if frame.is_ordered else 0
-        state = _on_all_rows(state, with_basis(replace(state.problem, data=data), knots))
-        if not count:
-            state, scores = _counted_again(state, found, scores)
+    if few is not data and frame.needs_cells(sample):
+        data = frame.data(sample, _guide(frame, chosen.state, data.size))
+    knots = _knots(frame, sample.size)
+    state = _carried(chosen.state, data, knots)
+    if not count and few is not data:
+        state, scores = _counted_again(state, found, scores, knots)
     if not count:
         state, scores = counting.with_parallel_curves(state, scores)
-    if not frame.is_ordered:
-        knots = _ADDITIVE_KNOTS + int(4 * np.log10(sample.size / _SEARCH_ROWS + 1))
-        state = climb(moved(state, with_basis(state.problem, min(knots, int(data.size) // 50))), 1)
-        state = untangled(state, hopeful=False)
-    if (wider := widened(state)) is not state:
-        state = untangled(wider)
-    state, rounds, residual, totals = stream.finished(state) if stream else (*finished(state), None)
-    state = state if stream else with_extra_zeros(state)
-
-    def refit(rows: Data) -> Model:
-        return climb(
-            moved(state, replace(state.problem, data=rows, tick=lambda: None)), 2, orders=()
-        ).model
-
+    estimate = (stream.finished if stream else finished)(with_extra_zeros(state))
     unparted = chosen.unparted[:1] if supported else []
-    return Estimate(
-        state, refit, rounds, residual, scores, supported, unparted, drawn=totals
-    ), frame
+    return replace(estimate, scores=scores, supported=supported, unparted=unparted), frame
+
+
+def _knots(frame: Frame, rows: float) -> int:
+    """For each spline, once the search is over. More rows show finer bends."""
+    per_decade = _KNOTS_PER_DECADE if frame.is_ordered else _ADDITIVE_KNOTS_PER_DECADE
+    return int(per_decade * np.log10(rows / _FEWEST_ROWS))
 
 
 def _guide(frame: Frame, state: State, size: float) -> Guide:
@@ -102,21 +87,25 @@ def _guide(frame: Frame, state: State, size: float) -> Guide:
     )
 
 
-def _on_all_rows(state: State, whole: Problem) -> State:
-    """Carry the search's answer to all the rows, which may show what the sample could not."""
-    state = widened(climb(reshaped(step(moved(state, whole), SEARCH_ORDERS)), 1))
-    return with_wanted_parts(untangled(state, hopeful=False))
+def _carried(found: State, data: Data, knots: int) -> State:
+    """The search's answer on all the rows, which may show what a sample could not."""
+    is_new = data is not found.problem.data
+    state = refined(moved(found, replace(found.problem, data=data)) if is_new else found, knots)
+    state = reshaped(state if state is found else step(state, SEARCH_ORDERS))
+    if is_new:
+        return with_wanted_parts(untangled(widened(climb(state, 1)), hopeful=False))
+    return state if (wider := widened(state)) is state else untangled(wider)
 
 
 def _counted_again(
-    state: State, found: Candidates, scores: dict[int, float]
+    state: State, found: Candidates, scores: dict[int, float], knots: int
 ) -> tuple[State, dict[int, float]]:
     """All the rows may bear out a curve that the sample only hinted at, or left as strays."""
     again = Candidates()
     again.add(state)
     larger = found.best_with(state.count + 1)
     if larger and not larger.unparted and scores[state.count + 1] > -_HOPE:
-        again.add(_on_all_rows(larger.state, state.problem))
+        again.add(_carried(larger.state, state.problem.data, knots))
     while (start := from_far_rows(leader := again.chosen.state)) is not None:
         if again.add(grown_from(leader, start)) is not again.chosen:
             break

@@ -1,18 +1,28 @@
 """The density of one column, before it is parted into groups."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
+from scipy.special import ndtr
 
 from unbraid.arrays import Array, Mask
-from unbraid.fitting.shapes import EQUAL, Histogram, ShapeFit, grown, merged
+from unbraid.fitting.shape_prior import BLUR, EQUAL, SKEW_SD, TAILS_SD
+from unbraid.fitting.shapes import ROWS_PER_PIECE, Histogram, ShapeFit, grown
 from unbraid.fitting.valleys import cuts, partition
 from unbraid.model.shape import BELL, GAUSSIAN, Shape, log_width
 
 _OUTLINE_DETAIL = 8e-3  # The gain per row below which detail waits until the peaks are known.
 _SURE = 6.0  # No piece is tried across a valley with this clarity.
-_SKEWED = 2.5  # The standard errors of skewness at which a lone Gaussian is tried as a bell.
+_UNLIKE_NORMAL = 3.0  # The gain that skewness and kurtosis must promise before a bell is tried.
+_PLAIN = 0.1  # A bell whose a and b are smaller is tried as a Gaussian.
+_MOST_BENT = np.array([3 * SKEW_SD, TAILS_SD])  # The largest a and b with which one starts.
+_HOPE = 10.0  # The log likelihood that one σ for all may lose, and yet have the higher evidence.
 _PASSES = 2
+_MOST_BOUNDS = 128
+_MARKS = np.arange(-2.0, 3.0)
+_PARABOLA = np.linalg.pinv(np.vander(_MARKS[1:] - 0.5, 3, increasing=True))
 
 
 def outline(histogram: Histogram, floor: float, points: Array, piled: Mask) -> ShapeFit:
@@ -25,36 +35,62 @@ def outline(histogram: Histogram, floor: float, points: Array, piled: Mask) -> S
     masses = np.log(piled @ cells.counts / cells.size)
     if not rest.any():
         return ShapeFit(histogram, Shape(masses, floor, points=points)).climbed()
-    middle = rest @ cells.y / rest.sum()
-    sd = np.sqrt(rest @ (cells.y - middle) ** 2 / rest.sum())
-    width = log_width(sd or histogram.range[1] / 10, floor)
-    parameters = np.r_[np.log(rest.sum() / cells.size), middle, width, masses]
-    # The background joins once the peaks are found, lest it take a group for itself.
-    bare = replace(cells, log_background=cells.log_background - np.log(cells.size))
-    first = ShapeFit(replace(histogram, cells=bare), Shape(parameters, floor, points=points))
-    shape = grown(first.refitted(first.shape, _OUTLINE_DETAIL), _OUTLINE_DETAIL).shape
-    return ShapeFit(histogram, shape, 1 / np.sqrt(cells.size) / 10).refitted(
-        shape, _OUTLINE_DETAIL / 10
-    )
+    shape = Shape(np.r_[_segments(histogram, rest, floor).ravel(), masses], floor, points=points)
+    first = ShapeFit(histogram, shape, 1 / np.sqrt(cells.size) / 10).climbed(detail=_OUTLINE_DETAIL)
+    return grown(first, _OUTLINE_DETAIL)
+
+
+def _segments(histogram: Histogram, counts: Array, floor: float) -> Array:
+    """(pieces, 3) Gaussians for the runs of cells that suit one best, by dynamic programming.
+
+    A run of n rows with the variance v adds n log(n / √v) to the classification likelihood.
+    """
+    cells, order = histogram.cells, histogram.order
+    blur = histogram.family.grain(cells.y, cells) ** 2 + floor**2
+    if cells.lower is not None:
+        blur = blur + np.minimum(cells.intervals[1], histogram.range[1] / 10) ** 2 / 3
+    y = cells.y - histogram.range[0]
+    sums = np.cumsum((counts * [np.ones(len(y)), y, y * y + blur])[:, order], axis=1)
+    sums = np.c_[np.zeros(3), sums[:, :: -(len(y) // _MOST_BOUNDS + 1)][:, ::-1]]
+    rows, totals, squares = sums[:, :, None] - sums[:, None]  # By each run's end and start.
+    is_run, rows = rows >= min(ROWS_PER_PIECE, sums[0, -1]), np.maximum(rows, 1e-9)
+    means = totals / rows
+    sds = np.sqrt(np.maximum(squares / rows - means**2, floor**2))
+    charge = GAUSSIAN * np.log(cells.size + 1) + _OUTLINE_DETAIL * cells.size
+    gains = np.where(is_run, rows * np.log(rows / sds) - charge, -np.inf)
+    best = np.r_[0, np.full(len(rows) - 1, -np.inf)]
+    while ((longer := (gains + best).max(axis=1)) > best).any():
+        best = np.maximum(best, longer)
+    starts, end, pieces = (gains + best).argmax(axis=1), len(rows) - 1, []
+    while end:
+        run, end = (end, starts[end]), starts[end]
+        middle = histogram.range[0] + means[run]
+        pieces.append([np.log(rows[run] / cells.size), middle, log_width(sds[run], floor)])
+    return np.array(pieces)
 
 
 def refined(fit: ShapeFit) -> list[ShapeFit]:
     """Each density that was tried, best first: peaks as single pieces, and with finer detail."""
-    tried = [fit]
+    tried, seen = [fit], set[bytes]()
 
     def better(trial: ShapeFit) -> bool:
         tried.append(trial)
         return trial.evidence > fit.evidence
 
-    refused: set[bytes] = set()
     for _ in range(_PASSES):
-        while (trial := _simpler(fit, refused)) is not None:
-            fit = trial if better(trial) else fit
-        if not better(trial := grown(fit)):
+        while simpler := next(filter(better, _simpler(fit, seen)), None):
+            fit = simpler
+        if (trial := grown(fit)) is fit or not better(trial):
             break
         fit = trial
-    if len(fit.shape.gaussians) == len(fit.shape.starts) > 1:
-        tried.append(ShapeFit(replace(fit.histogram, alike=EQUAL), fit.shape, fit.stray).climbed())
+    if len(places := fit.shape.starts[fit.shape.layout.sizes > 1] + 2) > 1:
+        parameters, masses = fit.shape.parameters.copy(), fit.shape.masses[: len(places)]
+        parameters[places] = np.average(parameters[places], weights=masses)
+        shape, histogram = (
+            replace(fit.shape, parameters=parameters),
+            replace(fit.histogram, alike=EQUAL),
+        )
+        tried.append(ShapeFit(histogram, shape, fit.stray).climbed(rival=fit.objective - _HOPE))
     return sorted(tried, key=lambda fit: -fit.evidence)
 
 
@@ -72,8 +108,8 @@ def gaussians(histogram: Histogram, floor: float, count: int) -> list[ShapeFit]:
     return [equal, ShapeFit(histogram, equal.shape, equal.stray).climbed()]
 
 
-def _simpler(fit: ShapeFit, refused: set[bytes]) -> ShapeFit | None:
-    """The next trial with plainer pieces: without an idle one, or with one for a whole peak."""
+def _simpler(fit: ShapeFit, seen: set[bytes]) -> Iterator[ShapeFit]:
+    """Trials with plainer pieces, other than those `seen`: one for a whole peak, or one fewer."""
     shape, cells = fit.shape, fit.histogram.cells
     pieces = np.arange(len(shape.starts))
     is_point = pieces >= len(pieces) - len(shape.points)
@@ -81,40 +117,56 @@ def _simpler(fit: ShapeFit, refused: set[bytes]) -> ShapeFit | None:
     def is_new(which: Mask, size: int) -> bool:
         held = fit.piece_rows[which].sum(axis=0) > cells.counts / 2
         key = bytes([size, which.sum()]) + np.packbits(held[:: len(held) // 16 + 1]).tobytes()
-        return key not in refused and not refused.add(key)  # type: ignore[func-returns-value]
+        return key not in seen and not seen.add(key)  # type: ignore[func-returns-value]
 
     found = cuts(shape, fit.histogram.family, cells.size)
     partitions = partition(found, shape.masses)
     for least in (_SURE, 0.0):
         groups = partitions[min(sum(cut.clarity > least for cut in found), len(partitions) - 1)][0]
-        for group in range(groups.max() + 1):
-            which = (groups == group) & ~is_point
-            is_lone = which.sum() == 1 and which[: len(shape.gaussians)].any()
-            if (which.sum() > 1 or (is_lone and _is_skewed(fit, which))) and is_new(which, BELL):
-                trial = merged(fit, which, BELL)
-                if np.abs(trial.shape.bells[0, 4:]).max() < 0.1 and is_new(which, GAUSSIAN):
-                    return max(trial, merged(fit, which, GAUSSIAN), key=lambda t: t.evidence)
-                return trial
+        peaks = [peak for k in range(groups.max() + 1) if (peak := (groups == k) & ~is_point).any()]
+        changes = [
+            (peak, piece)
+            for peak in peaks
+            if shape.layout.sizes[peak].tolist() != [len(piece := _piece(fit, peak))]
+            and is_new(peak, len(piece))
+        ]
+        for chosen in [changes] * (len(changes) > 1) + [[change] for change in changes]:
+            plainer = shape.select(~np.any([peak for peak, _ in chosen], axis=0))
+            yield fit.refitted(reduce(Shape.with_piece, (piece for _, piece in chosen), plainer))
     # One Gaussian that is wider than the data may stand in for a tail past each end.
     middle, length = fit.histogram.range
-    for piece in np.flatnonzero(shape.gaussians[:, 2] > np.log(length / 2)):
-        if is_new(pieces == piece, 1):
-            halves, log_mass = shape.select(pieces != piece), shape.gaussians[piece, 0] - np.log(2)
+    for index in np.flatnonzero(shape.gaussians[:, 2] > np.log(length / 2)):
+        if is_new(pieces == index, 1):
+            halves, log_mass = shape.select(pieces != index), shape.gaussians[index, 0] - np.log(2)
             for end in middle + length * np.array([-0.5, 0.5]):
                 halves = halves.with_piece(np.array([log_mass, end, np.log(length / 6)]))
-            return ShapeFit(fit.histogram, halves, fit.stray).climbed()
+            yield ShapeFit(fit.histogram, halves, fit.stray).climbed()
     # A piece within one cell may be its neighbour's edge, and a light piece may be strays.
     is_pile = fit.piece_rows.max(axis=1) > 0.7 * fit.piece_rows.sum(axis=1)
-    for piece in np.flatnonzero((is_pile | (shape.masses < 0.05)) & ~is_point.all()):
-        if (~is_point & (pieces != piece)).any() and is_new(pieces == piece, 0):
-            stray = fit.stray + shape.masses[piece] * ~is_pile[piece]
-            return ShapeFit(fit.histogram, shape.select(pieces != piece), stray).climbed()
-    return None
+    for index in np.flatnonzero((is_pile | (shape.masses < 0.05)) & ~is_point.all()):
+        if (~is_point & (pieces != index)).any() and is_new(pieces == index, 0):
+            stray = fit.stray + shape.masses[index] * ~is_pile[index]
+            yield ShapeFit(fit.histogram, shape.select(pieces != index), stray).climbed()
 
 
-def _is_skewed(fit: ShapeFit, pieces: Mask) -> bool:
-    """A Gaussian sample's skewness has the variance 6 / n."""
-    rows, y = fit.piece_rows[pieces].sum(axis=0) + 1e-12, fit.histogram.cells.y
-    deviations = y - rows @ y / rows.sum()
-    squares, cubes = rows @ deviations**2, rows @ deviations**3
-    return bool(cubes**2 * rows.sum() ** 2 > _SKEWED**2 * 6 * squares**3)
+def _piece(fit: ShapeFit, pieces: Mask) -> Array:
+    """One piece for the rows of some: a Gaussian, unless Jarque and Bera's test asks for a bell."""
+    rows, y, floor = (
+        fit.piece_rows[pieces].sum(axis=0) + 1e-12,
+        fit.histogram.cells.y,
+        fit.shape.floor,
+    )
+    size, log_mass = rows.sum(), np.log(fit.shape.masses[pieces].sum())
+    mean = rows @ y / size
+    sd = np.sqrt(rows @ (y - mean) ** 2 / size + floor**2)
+    skewness, kurtosis = rows @ np.vander((y - mean) / sd, 5, increasing=True)[:, 3:] / size
+    own = fit.shape.parameters[pieces.repeat(fit.shape.layout.sizes)]
+    is_plain = pieces.sum() == 1 and len(own) == BELL and np.abs(own[4:]).max() < _PLAIN
+    if is_plain or size * (skewness**2 / 12 + (kurtosis - 3) ** 2 / 48) < _UNLIKE_NORMAL:
+        return np.array([log_mass, mean, log_width(sd, floor)])
+    # log(dy/dz) = log s + a z + b z², through the quantiles at z = −2, …, 2.
+    marks = fit.histogram.quantile(ndtr(_MARKS), rows)
+    rate, skew, tails = _PARABOLA @ np.log(np.diff(marks) + floor)
+    return np.array(
+        [log_mass, marks[2], rate + BLUR, rate, *np.clip([skew, tails], -_MOST_BENT, _MOST_BENT)]
+    )

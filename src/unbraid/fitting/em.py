@@ -28,11 +28,14 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     data, count = problem.data, len(membership)
     mass, solutions = membership * data.counts, {}
     if problem.curve_terms:
-        columns = design(problem.curve_terms, data)
+        columns, strips = design(problem.curve_terms, data), Strips.of(problem.curve_terms, data)
         weights = mass * trust / noise.rough_sd(problem, membership) ** 2
-        quadratic = Strips.of(problem.curve_terms, data).fitting(weights, weights * data.y)
+        quadratic = strips.fitting(weights, weights * data.y)
         prior = Prior.chosen(problem.curve_terms, quadratic, SEARCH_ORDERS, corners=True)
-        solutions["curves"] = solve(quadratic, prior)
+        # Steep curves change within a strip, so their residuals are fitted once more.
+        rough = solve(quadratic, prior).coefficients
+        pull = strips.summed(weights * (data.y - columns.at(rough)))
+        solutions["curves"] = solve(Quadratic.around(rough, quadratic.gram, pull), prior)
         residuals = data.y - columns.at(solutions["curves"].coefficients)
         freedom, means = solutions["curves"].freedom, np.zeros(count)
     else:
@@ -49,10 +52,10 @@ def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float
     stray = float(np.clip(1 - mass.sum() / data.size, _FIRST_STRAYS, strays.MOST))
     model = Model(problem.family, _shares(problem, membership), shapes, stray)
     model = replace(model, subject_root=root, floor=problem.floor)
-    state = with_parts(_solved(State(problem, model, {}, occam), solutions), parts)
+    state = with_parts(solved(State(problem, model, {}, occam), solutions), parts)
     for _ in range(_WEIGHT_STEPS if Part.WEIGHTS in parts else 0):
         solution = _weights(state, membership, state.model.local_weights(data), tune=False)
-        state = _solved(state, {"log_weights": solution})
+        state = solved(state, {"log_weights": solution})
     return state
 
 
@@ -88,10 +91,12 @@ def climb(
     best = None
     for _ in range(rounds):
         state.problem.tick()
-        first = step(state, orders, refit_noise=True)
-        state = step(_extrapolated(state, first, step(first, tune_spread=True)))
-        gain = np.inf if best is None else state.objective - best.objective
-        best = state if best is None or gain > 0 else best
+        start, first = state, step(state, orders, refit_noise=True)
+        state = step(_extrapolated(start, first, step(first, tune_spread=True)))
+        gain = state.objective - start.objective
+        if best is None:  # A start has not paid its Occam factors in full, so it may score higher.
+            gain = abs(gain)
+        best = state if gain > 0 else best or state
         if gain < _TOLERANCE or best.evidence + _PATIENCE * gain < rival:
             break
     return best or state
@@ -120,7 +125,7 @@ def step(
     stray = (max(left, 0) + strays.COUNT) / strays.rate(model.stray_weight, size)
     weights = _shares(problem, posterior.responsibilities)
     model = replace(model, weights=weights, stray_weight=min(float(stray), strays.MOST))
-    return _solved(replace(state, model=model, noise_occam=occam), solutions)
+    return solved(replace(state, model=model, noise_occam=occam), solutions)
 
 
 def reshaped(state: State) -> State:
@@ -138,7 +143,7 @@ def _weights(state: State, responsibilities: Array, weights: Array, tune: bool) 
 
 def _solve(state: State, name: str, quadratic: Quadratic, orders: tuple[int, ...]) -> Solution:
     if name in state.problem.tilt:
-        quadratic = Quadratic(quadratic.gram, quadratic.target + state.problem.tilt[name])
+        quadratic = quadratic.tilted(state.problem.tilt[name])
     terms, corners = getattr(state.model, name).terms, name == "curves"
     if name in state.solutions:
         prior = state.solutions[name].prior
@@ -148,7 +153,7 @@ def _solve(state: State, name: str, quadratic: Quadratic, orders: tuple[int, ...
     return solve(quadratic, Prior.fixed(terms, len(quadratic.gram)))
 
 
-def _solved(state: State, solutions: dict[str, Solution]) -> State:
+def solved(state: State, solutions: dict[str, Solution]) -> State:
     predictors = {name: Predictor(s.prior.terms, s.coefficients) for name, s in solutions.items()}
     model = replace(state.model, **predictors)  # type: ignore[arg-type]
     return replace(state, model=model, solutions=state.solutions | solutions)

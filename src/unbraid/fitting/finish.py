@@ -4,28 +4,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbraid.fitting.em import climb, reshaped
-from unbraid.fitting.information import Information
+from unbraid.fitting.em import climb, solved
+from unbraid.fitting.estimate import Estimate
+from unbraid.fitting.scoring import curve_quadratic
+from unbraid.fitting.solve import solve
 from unbraid.fitting.state import State
+from unbraid.model.data import Data
+from unbraid.model.model import Model
 
 _ORDERS = (2, 3, 4)
 _TOLERANCE = 0.1
-_MOST_ROUNDS = 30
+_MOST_ROUNDS, _REFIT_ROUNDS = 30, 3
 _MISLED = 25.0  # A fall in the score which shows that the new priors rest on a poor quadratic.
 _SLIP = 5.0  # A fall in the score that binning the residuals does not explain.
 
 
-def finished(state: State) -> tuple[State, int, float]:
-    """The state at the mode, the rounds that it took, and how far the last one moved."""
-    if state.model.curves is not None:
-        found = settled(with_best_priors(reshaped(state)))
-        if found[0].score > state.score - _MISLED:
-            return found
-    return settled(state)
+def finished(state: State) -> Estimate:
+    found = settled(with_best_priors(state))
+    return estimate_of(*(found if found[0].score > state.score - _MISLED else settled(state)))
+
+
+def estimate_of(state: State, rounds: int, residual: float) -> Estimate:
+    def refit(rows: Data) -> Model:
+        resampled = replace(state.problem, data=rows, tick=lambda: None)
+        return climb(replace(state, problem=resampled), _REFIT_ROUNDS, orders=()).model
+
+    return Estimate(state, refit, rounds, residual)
 
 
 def settled(state: State) -> tuple[State, int, float]:
-    """The same, with the pieces that its noises have, and its curves' priors."""
+    """The state at the mode, the rounds that it took, and how far the last one moved."""
     rounds, residual, highest = 0, np.inf, -np.inf
     while residual > _TOLERANCE and rounds < _MOST_ROUNDS:
         after = climb(state, 1, orders=())
@@ -38,13 +46,13 @@ def settled(state: State) -> tuple[State, int, float]:
 
 
 def with_best_priors(state: State) -> State:
-    """Each curve's prior by its evidence, now with the labels unknown."""
-    if (own := state.solutions.get("curves")) is None:
+    """Each curve's prior by its evidence, now among all orders, and with shared effects."""
+    if (curves := state.model.curves) is None:
         return state
-    sharing = state.problem.sharing if state.count > 1 else None
-    prior = own.prior.tuned(Information.of(state).of_each_curve(), _ORDERS, True, sharing)
-    prior = prior.with_loose_corners()
-    return replace(state, solutions=state.solutions | {"curves": replace(own, prior=prior)})
+    own, sharing = state.solutions["curves"], state.problem.sharing if state.count > 1 else None
+    quadratic = curve_quadratic(state.posterior, curves).tilted(state.problem.tilt.get("curves", 0))
+    prior = own.prior.tuned(quadratic, _ORDERS, True, sharing)
+    return solved(state, {"curves": solve(quadratic, prior.with_loose_corners())})
 
 
 def movement(before: State, after: State) -> float:

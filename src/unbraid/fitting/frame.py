@@ -20,6 +20,7 @@ _FAR_X_SHARE = 0.03  # Fewer rows than this, far from the other values of x, set
 _CROWDED = 0.1  # With half the rows in this share of its range, x may suit the log scale.
 _POINT_WIDTH = 1e-3  # Of a curve of repeated values. Any narrower, its gain drowns all others.
 _STRIPS, _LEVELS = 256, 200  # Of the cells in x, and in a unit of y, before there are curves.
+_BEYOND = 1e3  # In standard units.
 _PERCENTILES = np.linspace(0, 1, 101)
 
 
@@ -46,7 +47,7 @@ class Frame:
 
     def contains(self, sample: Sample) -> Mask:
         inside = (self.y_range[0] <= sample.y) & (sample.y <= self.y_range[1])
-        for axis, column in zip(self.axes, sample.columns, strict=True):
+        for axis, column in zip(self.axes, sample.covariates, strict=True):
             inside &= (axis.low <= column) & (column <= axis.high)
         return inside
 
@@ -64,20 +65,26 @@ class Frame:
         return as_data(unstuck(rows), self.family, self.axes)
 
     def needs_cells(self, sample: Sample) -> bool:
-        is_exact = isinstance(self.family, Continuous) and self.family.is_exact
-        return len(sample.y) > MOST_ROWS and sample.group is None and is_exact and self.is_ordered
+        is_measured = isinstance(self.family, Continuous) and self.is_ordered
+        return len(sample.y) > MOST_ROWS and sample.group is None and is_measured
 
     @property
     def height(self) -> float:
-        return float(np.ptp(self.family.link(np.array(self.y_range))))
+        assert isinstance(self.family, Continuous)
+        return self.family.reach[1] - self.family.reach[0]
 
     def _level_guide(self) -> Guide:
         edges = spread_points(self.x_quantiles, _STRIPS + 1)
-        return Guide(edges, np.zeros((1, len(edges))), np.ones(1), 1 / _LEVELS, self.height)
+        return Guide(edges, np.zeros((1, len(edges))), np.ones(1), 1 / _LEVELS, 2 * self.height)
 
     def _standard(self, sample: Sample) -> tuple[Array, Array]:
-        assert sample.x is not None
-        return self.axis.standard(sample.x), self.family.link(sample.y)
+        """Rows at a limit lie far beyond it, so that they share no cell with others."""
+        assert sample.x is not None and isinstance(self.family, Continuous)
+        y = self.family.link(sample.y)
+        for side, limit in zip((-1, 1), self.family.limits, strict=True):
+            if limit is not None:
+                y[side * sample.y >= side * limit] = side * _BEYOND
+        return self.axis.standard(sample.x), y
 
 
 def frames(sample: Sample, options: FitOptions) -> list[Frame]:
@@ -102,7 +109,7 @@ def _axes(sample: Sample, options: FitOptions) -> tuple[Array, list[tuple[Axis, 
     """The quantiles of x, and the axes that may suit it."""
     assert sample.x is not None
     axes, quantiles = [], []
-    for axis, values in zip(sample.axes, sample.columns, strict=True):
+    for axis, values in zip(sample.axes, sample.covariates, strict=True):
         column = Screened.of(values, sample.counts)
         if sample.x.ndim == 1:  # Among several covariates, a rare far value may be a flag.
             column = column.without_strays(_FAR_X_SHARE)

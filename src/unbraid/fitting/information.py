@@ -17,9 +17,7 @@ from scipy.linalg import block_diag
 
 from unbraid.arrays import Array, Indices
 from unbraid.fitting.binning import thinned
-from unbraid.fitting.scoring import curve_pull
-from unbraid.fitting.shapes import Histogram
-from unbraid.fitting.solve import Quadratic, marginal
+from unbraid.fitting.shape_prior import ShapePrior
 from unbraid.fitting.state import State
 from unbraid.model.covariance import Layout
 from unbraid.model.terms import design
@@ -27,6 +25,7 @@ from unbraid.model.terms import design
 _LOG_MASS_SD = 2.0  # Of the prior on a log weight or a log mass, which only matters without rows.
 # The power of the largest probability that is how sure a row is, and a subject: they are fewer.
 _STRICTNESS, _SUBJECT_STRICTNESS = 32, 4
+_RANGE = 6.0  # Of a noise, in standard deviations, as its prior takes it.
 _ROWS_PER_COEFFICIENT = 50
 _BLOCK = 250_000  # The entries of the terms' columns that are held at once.
 _SURE = 1e-3  # A subject with less doubt than this adds no outer product.
@@ -96,10 +95,7 @@ class Information:
         constant = [_LOG_MASS_SD * np.eye(model.count)]
         noises = []
         for shape in model.noises:
-            nodes = shape.atoms.quantile(np.array([0.001, 0.999]))
-            cells = replace(state.problem.data, y=nodes)
-            whitening = Histogram(model.family, cells).prior(shape)[0]
-            precision = whitening.T @ whitening
+            precision = ShapePrior.of(shape, 0, _RANGE * shape.atoms.sd + 1e-6).precision
             precision[shape.starts, shape.starts] = _LOG_MASS_SD**-2
             noises.append(np.linalg.inv(np.linalg.cholesky(precision)).T)
         parts = roots.get("curves", []), roots.get("log_weights", constant)
@@ -111,22 +107,6 @@ class Information:
         root = self.prior_root[:, self.prior_root.any(axis=0)]
         spectrum, vectors = np.linalg.eigh(root.T @ self.matrix @ root)
         return np.asarray(root @ vectors / np.sqrt(1 + np.maximum(spectrum, 0)))
-
-    def of_each_curve(self) -> Quadratic:
-        """Each curve's quadratic, with everything else integrated out under its prior."""
-        curves, layout = self.state.model.curves, self.layout
-        assert curves is not None
-        position, gradient = np.zeros((2, 1, layout.size))
-        posterior, tilt = self.state.posterior, self.state.problem.tilt.get("curves", 0)
-        pulls = design(curves.terms, posterior.data).summed(curve_pull(posterior)) + tilt
-        for k, block in enumerate(layout.curves):
-            position[0, block], gradient[0, block] = curves.coefficients[k], pulls[k]
-        joint, each = Quadratic.around(position, self.matrix[None], gradient), []
-        for block in layout.curves:
-            others = self.prior_root.copy()
-            others[block] = 0
-            each.append(marginal(joint, others[None, :, others.any(axis=0)], block))
-        return Quadratic(np.vstack([q.gram for q in each]), np.vstack([q.target for q in each]))
 
 
 def _of_component(
@@ -158,9 +138,9 @@ def _of_component(
     expected = (scaled @ scaled.T)[np.ix_(column, column)] * moments[np.ix_(slot, slot)]
     if (subjects := posterior.subjects) is not None and model.subject_root.any():
         level = scale * posterior.spread[k % len(posterior.spread)]
-        shared = subjects.sums(matrix * (mass * level))[column] * moments[slot, :1, None]
         prior = subjects.probabilities[k] ** 2 * data.by_subject(sure * data.draws)
-        explained = subjects.explained(shared, moments[0, 0] * mass * level**2, prior)
+        explained = subjects.explained(matrix, mass * level, moments[0, 0] * mass * level**2, prior)
+        explained = explained[column] * moments[slot, :1]
         expected -= explained @ explained.T
     places = np.r_[(*(part[2] for part in parts), layout.noises[noise])]
 

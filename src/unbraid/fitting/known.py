@@ -44,22 +44,8 @@ def estimate_known(
     chosen = found.chosen
     state = replace(chosen.state, problem=replace(problem, data=data))
     state = state if data is problem.data else _shaped(state)
-    state, rounds, residual, totals = stream.finished(state) if stream else (*finished(state), None)
-
-    def refit(rows: Data) -> Model:
-        resampled = replace(state.problem, data=rows, tick=lambda: None)
-        return climb(replace(state, problem=resampled), 3).model
-
-    return Estimate(
-        state,
-        refit,
-        rounds,
-        residual,
-        {} if count else found.scores,
-        None,
-        chosen.unparted,
-        drawn=totals,
-    )
+    estimate = (stream.finished if stream else finished)(state)
+    return replace(estimate, scores={} if count else found.scores, unparted=chosen.unparted)
 
 
 def _shaped(state: State) -> State:

@@ -17,7 +17,7 @@ _FEW_ROWS = 20  # Below about this many, a component borrows a row's variance fr
 _LEAST_SHARE = 0.003  # EM could not move a variance that starts at 0.
 _GROWTH = (0.05, 20.0)  # The least and the most by which a step multiplies the σ² of counts.
 _WIDEST = 1.0  # Their σ, in standard units.
-_STEPS = 4  # For a shape, in each round of EM.
+_STEPS = 2  # For a shape, in each round of EM.
 _BLUR = 0.5  # The share of the curves' own error below which the noise shows no detail.
 
 

@@ -10,6 +10,7 @@ from unbraid.arrays import Array, Column, Indices, Mask
 from unbraid.errors import InputError
 from unbraid.fitting.covariates import check_covariates, read_x
 from unbraid.model.axis import Axis
+from unbraid.model.data import covariates
 from unbraid.model.families import Binomial, Count
 from unbraid.model.scale import Scale
 from unbraid.options import MAX_COMPONENTS, FitOptions, RegressionOptions
@@ -48,9 +49,8 @@ class Sample:
         return self.exposure if self.trials is None else self.trials
 
     @property
-    def columns(self) -> list[Array]:
-        """Of x."""
-        return [] if self.x is None else list(self.x.reshape(len(self.y), -1).T)
+    def covariates(self) -> list[Array]:
+        return covariates(self.x)
 
     def family(self, options: FitOptions) -> str:
         """As given, or as implied by the other arguments."""
@@ -62,7 +62,7 @@ class Sample:
         """About `most` rows, picked by their values, so that their order leaves no trace."""
         if len(self.y) <= 2 * most:
             return self
-        keys = [*self.columns, self.y] if self.group is None else [self.group + 0.0]
+        keys = [*self.covariates, self.y] if self.group is None else [self.group + 0.0]
         bits = np.zeros(len(self.y), dtype=np.uint64)
         for key in keys:
             bits ^= np.ascontiguousarray(key).view(np.uint64)

@@ -24,18 +24,20 @@ _LEAST_STRETCH = 1.5  # A row's information about log s; a Gaussian's is 2.
 class Strips:
     """Terms' columns at the middles of narrow strips of x, from which G costs little.
 
-    A step takes its gradient from the rows themselves, so it leads to the same mode.
+    Scores come from the rows themselves, so this adds no bias. The gradient uses the same
+    columns: any part of it that G did not span would pass for evidence of wild wiggles.
     """
 
     def __init__(self, terms: Terms, data: Data) -> None:
         spline, x, self._starts = terms[-1], data.x, None
+        matrix = design(terms, data)  # Rows that are fitted keep their columns.
         if isinstance(spline, Spline) and x is not None and x.ndim == 1 and data.subject is None:
             strips = np.interp(x, spline.knots, _STRIPS_PER_KNOT * np.arange(len(spline.knots)))
             self._starts = np.flatnonzero(np.diff(strips.astype(np.intp), prepend=-1))
             totals, moments = self.sums(np.array([data.counts, data.counts * x]))
             self.columns = columns(terms, moments / totals)
         else:
-            self.columns = design(terms, data).dense
+            self.columns = matrix.dense
 
     @classmethod
     def of(cls, terms: Terms, data: Data) -> "Strips":
@@ -64,17 +66,19 @@ class Strips:
                 grams[k] += scaled.T @ scaled
         return grams
 
+    def summed(self, values: Array) -> Array:
+        """(m, p) from (m, n)."""
+        return self.sums(values) @ self.columns.T
+
     def fitting(self, information: Array, targets: Array) -> Quadratic:
         """Of weighted least squares; `targets` are already times their information."""
-        return Quadratic(self.gram(information), self.sums(targets) @ self.columns.T)
+        return Quadratic(self.gram(information), self.summed(targets))
 
 
 def quadratic_of(predictor: Predictor, data: Data, information: Array, pull: Array) -> Quadratic:
     """From each row's information and score, both (m, n)."""
-    grams = Strips.of(predictor.terms, data).gram(information)
-    return Quadratic.around(
-        predictor.coefficients, grams, design(predictor.terms, data).summed(pull)
-    )
+    strips = Strips.of(predictor.terms, data)
+    return Quadratic.around(predictor.coefficients, strips.gram(information), strips.summed(pull))
 
 
 def curve_rows(posterior: Posterior) -> tuple[Array, Array]:
@@ -94,7 +98,16 @@ def curve_pull(posterior: Posterior, rows: tuple[Array, Array] | None = None) ->
     if (subjects := posterior.subjects) is None:
         return posterior.mass * posterior.score if rows is None else rows[1]
     (information, pull), spread = rows or curve_rows(posterior), posterior.spread
-    pulls = subjects.sums(pull * spread) - subjects.mass[:, :, None] * subjects.means
+    of_prior = subjects.mass[:, :, None] * subjects.means
+    if posterior.atom_shares is not None:
+        # Subjects' levels come from their means, so a skewed noise must not pull on all of them.
+        totals = (np.array([pull, information]) * spread) @ subjects.columns.T
+        excess, slope = _by_noise(posterior, totals[0] - of_prior.sum(axis=1), totals[1])
+        pull = (
+            pull
+            - information * (np.vecdot(excess, slope) / (np.vecdot(slope, slope) + 1e-300))[:, None]
+        )
+    pulls = subjects.sums(pull * spread) - of_prior
     steps = np.einsum(
         "kuef,kuf->kue", subjects.inverse(information * spread**2, subjects.mass), pulls
     )
@@ -102,15 +115,16 @@ def curve_pull(posterior: Posterior, rows: tuple[Array, Array] | None = None) ->
 
 
 def curve_quadratic(posterior: Posterior, curves: Predictor) -> Quadratic:
-    matrix, rows = design(curves.terms, posterior.data), curve_rows(posterior)
-    grams = Strips.of(curves.terms, posterior.data).gram(rows[0])
+    strips, rows = Strips.of(curves.terms, posterior.data), curve_rows(posterior)
+    grams = strips.gram(rows[0])
     if (subjects := posterior.subjects) is not None:
         spread = np.broadcast_to(posterior.spread, rows[0].shape)
         for k, weights in enumerate(rows[0] * spread):
-            shared = subjects.sums(matrix.dense * weights)
-            explained = subjects.explained(shared, weights * spread[k], subjects.mass[k])
+            explained = subjects.explained(
+                strips.columns, weights, weights * spread[k], subjects.mass[k]
+            )
             grams[k] -= explained @ explained.T
-    return Quadratic.around(curves.coefficients, grams, matrix.summed(curve_pull(posterior, rows)))
+    return Quadratic.around(curves.coefficients, grams, strips.summed(curve_pull(posterior, rows)))
 
 
 def gradients(posterior: Posterior) -> dict[str, Array]:

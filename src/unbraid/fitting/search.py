@@ -16,7 +16,7 @@ from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.starts.curves import heeding_labels, main_start, other_starts, piled
 from unbraid.fitting.state import Part, Problem, State, best
 from unbraid.model.model import Posterior
-from unbraid.model.terms import Spline, Term
+from unbraid.model.terms import Spline, Term, blocks
 
 _LARGEST_BASIS = 160
 _FULL, _GROWTH = 0.6, 1.6  # A basis grows by this factor once a curve uses this share of it.
@@ -61,12 +61,12 @@ def search(problem: Problem, count: int, sketched: State | None = None) -> State
 
 def mended(state: State) -> State:
     """Bridges, reroutes and swaps, until none pays."""
-    for turn in range(3 * state.count):
+    for _ in range(3 * state.count):
         trials = chain(bridged(state), rerouted(state) if state.problem.data.is_ordered else ())
-        better = next((trial for trial in trials if trial.score > state.score + 1), None)
-        if better is None and turn:
+        better = untangled(next((t for t in trials if t.score > state.score + 1), state))
+        if better is state:
             break
-        state = untangled(better or state)
+        state = better
     return state
 
 
@@ -74,15 +74,20 @@ def is_doubtful(state: State, spare: int = 0) -> bool:
     """`spare` counts further curves that the rows may hold."""
     data = state.problem.data
     is_rough = data.is_ordered and state.solutions["curves"].freedom.max() > _ROUGH
+    # Any division of subjects is a clear one, so it is their rows that must be.
+    bare = (
+        state.posterior
+        if data.subject is None
+        else state.model.posterior(replace(data, subject=None))
+    )
     least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED + _JUMPY * is_rough
     return bool(
         data.label is not None
-        or data.subject is not None
         or state.parts & ~Part.NOISES
         or np.ptp(np.log(state.model.noise_moments[1])) > np.log(_CATCH_ALL)
         or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
         or data.size < spare * _FEW_ROWS * (state.count + spare)
-        or purity(state.posterior).min() < least
+        or purity(bare).min() < least
     )
 
 
@@ -136,24 +141,33 @@ def _is_full(state: State) -> bool:
 def widened(state: State) -> State:
     """`state` on a basis large enough that its smoothness, not its size, limits the curves."""
     while _is_full(state) and (size := state.problem.curve_terms[-1].size) < _LARGEST_BASIS:
-        larger = with_basis(state.problem, min(int(_GROWTH * size), _LARGEST_BASIS))
-        if (trial := climb(moved(state, larger), 2)).score <= state.score:
+        trial = climb(refined(state, min(int(_GROWTH * size), _LARGEST_BASIS)), 2)
+        if trial.score <= state.score:
             break
         state = trial
     return state
 
 
-def with_basis(problem: Problem, size: int) -> Problem:
-    """With at least `size` knots for each spline."""
+def refined(state: State, size: int) -> State:
+    """With at least `size` knots for each spline that is in use."""
+    curves = state.model.curves
+    assert curves is not None
 
-    def finer(term: Term) -> Term:
-        if not isinstance(term, Spline) or term.size >= size:
+    def finer(term: Term, block: slice) -> Term:
+        if (
+            not isinstance(term, Spline)
+            or term.size >= size
+            or not curves.coefficients[:, block].any()
+        ):
             return term
         knots = term.knots[3:-3]
         points = np.interp(np.linspace(0, 1, size), np.linspace(0, 1, len(knots)), knots)
         return Spline.on(points, term.column)
 
-    return replace(problem, curve_terms=tuple(map(finer, problem.curve_terms)))
+    terms = tuple(map(finer, curves.terms, blocks(curves.terms)))
+    return (
+        state if terms == curves.terms else moved(state, replace(state.problem, curve_terms=terms))
+    )
 
 
 def moved(state: State, problem: Problem) -> State:

@@ -4,35 +4,31 @@ The likelihood is in its Poisson form, in which the masses need not sum to 1 but
 
     Σ_i c_i log(Σ_j m_j q_ij + ε b_i) − N (Σ_j m_j + ε)
 
-Pieces are added, merged or dropped while the Laplace evidence rises.
+Pieces are added while the Laplace evidence rises.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import exp, log, sqrt
 
 import numpy as np
-from scipy.special import ndtr
 
-from unbraid.arrays import Array, Indices, Mask
+from unbraid.arrays import Array, Indices
 from unbraid.fitting import strays
+from unbraid.fitting.shape_prior import ALIKE, EQUAL, ShapePrior
 from unbraid.fitting.solve import cholesky_solve
 from unbraid.model.data import Data
 from unbraid.model.families import Family
-from unbraid.model.shape import BELL, GAUSSIAN, LOG_ROOT_TAU, Shape, log_width
+from unbraid.model.shape import LOG_ROOT_TAU, Shape, log_width
 
-# Priors, as standard deviations.
-ALIKE = 0.8  # Of the pieces' log widths around their mean: a factor of about 2.
-EQUAL, _EQUAL_ODDS = 0.005, 1.5  # The same if they are equal, and the log odds against that.
-_TYPICAL, _TYPICAL_SD = -2.5, 2.0  # Of that mean, relative to the log of the range.
-_BLUR, _BLUR_SD = -1.2, 0.8  # Of a bell's log width, relative to log s.
-_SKEW_SD, _TAILS_SD = 0.7, 0.3  # Of its a and b; an exponential has about 0.9 and −0.15.
-
-TOLERANCE = 0.03  # A gain in log likelihood that is not worth another step.
+_EQUAL_ODDS = 1.5  # The log prior odds against one σ for all pieces.
+_TOLERANCE = 0.03  # A gain in log likelihood that is not worth another step.
 _MOST_STEPS = 40
-_DAMPING = 0.03  # The share of EM's information that steadies a step, and the evidence.
+_DAMPING = 0.03  # The share of EM's information that steadies the curvature.
+_CAUTION = 2.0  # The first step's damping, over the root of the gain per row that is left.
 _MOST_PIECES = 32
-_ROWS_PER_PIECE = 5
-_PROMISE = 1.5  # The gain that a score test must expect before a piece is tried.
+ROWS_PER_PIECE = 5
+_PROMISE = 4.0  # The gain that a score test must expect before a piece is tried.
 _DETAIL = 1e-4  # A further gain for each row: finer detail moves a density by under 1%.
 _TRIAL_RANKS = np.linspace(0.02, 0.98, 11)
 _TRIAL_MISFITS = 4
@@ -58,34 +54,13 @@ class Histogram:
         return (low + high) / 2, high - low or 1.0
 
     def quantile(self, levels: Array, counts: Array | None = None) -> Array:
-        counts = (self.cells.counts if counts is None else counts)[self._order]
+        counts = (self.cells.counts if counts is None else counts)[self.order]
         return np.asarray(
-            np.interp(
-                levels * counts.sum(), counts.cumsum() - counts / 2, self.cells.y[self._order]
-            )
+            np.interp(levels * counts.sum(), counts.cumsum() - counts / 2, self.cells.y[self.order])
         )
-
-    def prior(self, shape: Shape) -> tuple[Array, Array]:
-        """L and m such that L · parameters − m is standard normal. Masses have no part in it."""
-        middle, length = self.range
-        starts, pick = shape.starts, np.eye(len(shape.parameters))
-        gaussians, bells = starts[: len(shape.gaussians)], starts[len(shape.gaussians) :]
-        bells = bells[: shape.n_bells]
-        widths = pick[np.r_[gaussians + 2, bells + 3]]
-        mean_width = widths.sum(axis=0, keepdims=True) / max(len(widths), 1)
-        parts = (
-            (pick[np.r_[gaussians, bells] + 1], middle, length / 2),
-            (widths - mean_width, 0, self.alike),
-            (mean_width, np.log(length) + _TYPICAL, _TYPICAL_SD),
-            (pick[bells + 2] - pick[bells + 3], _BLUR, _BLUR_SD),
-            (pick[bells + 4], 0, _SKEW_SD),
-            (pick[bells + 5], 0, _TAILS_SD),
-        )
-        means = [np.full(len(rows), mean / sd) for rows, mean, sd in parts]
-        return np.vstack([rows / sd for rows, _, sd in parts]), np.concatenate(means)
 
     @cached_property
-    def _order(self) -> Indices:
+    def order(self) -> Indices:
         return np.argsort(self.cells.y)
 
 
@@ -97,116 +72,111 @@ class ShapeFit:
         histogram: Histogram,
         shape: Shape,
         stray: float = 0.0,
-        prior: tuple[Array, Array] | None = None,
+        prior: ShapePrior | None = None,
     ) -> None:
-        self.histogram, self.shape = histogram, shape
-        self.stray = stray = stray or strays.COUNT / histogram.cells.size
-        self.prior = prior or histogram.prior(shape)
         cells, (log_masses, positions, sigmas) = histogram.cells, shape.table
+        self.histogram, self.shape = histogram, shape
+        self.stray = stray = stray or strays.COUNT / cells.size
+        self.prior = prior = prior or ShapePrior.of(shape, *histogram.range, histogram.alike)
         self.kernel = histogram.family.kernel(cells, 0.0, positions[:, None], sigmas[:, None])
-        self.parts = np.exp(np.maximum(self.kernel.log + log_masses[:, None], -200))
-        self.total = self.parts.sum(axis=0) + stray * histogram.background
-        masses, self.white = shape.masses, self.prior[0] @ shape.parameters - self.prior[1]
-        self.log_likelihood = float(
-            cells.counts @ np.log(self.total) - cells.size * (masses.sum() + stray - 1)
-        )
+        self.shares = np.exp(np.maximum(self.kernel.log + log_masses[:, None], -200))
+        self.total = self.shares.sum(axis=0) + stray * histogram.background
+        self.shares /= self.total  # (atoms, cells) responsibilities.
+        self.white = prior.whitening @ shape.parameters - prior.means
+        mass = float(shape.masses.sum())
+        self.log_likelihood = float(cells.counts @ np.log(self.total))
+        self.log_likelihood -= cells.size * (mass + stray - 1)
         # Each mass is Gamma(1, 1), as under a flat Dirichlet prior.
-        log_prior = np.sum(np.log(masses) - masses) + strays.COUNT * np.log(stray)
-        self.objective = self.log_likelihood + float(
-            log_prior - strays.cost(stray, cells.size) - self.white @ self.white / 2
-        )
+        self._own_prior = float(shape.parameters[shape.starts].sum() - self.white @ self.white / 2)
+        of_strays = strays.COUNT * log(stray) - strays.cost(stray, cells.size)
+        self.objective = self.log_likelihood + self._own_prior - mass + of_strays
         self.residual = np.inf  # What another step would gain.
-
-    @cached_property
-    def shares(self) -> Array:
-        """(atoms, cells) responsibilities."""
-        return np.asarray(self.parts / self.total)
 
     @cached_property
     def piece_rows(self) -> Array:
         """(pieces, cells) the rows that each piece accounts for."""
-        firsts = self.shape.owners.searchsorted(np.arange(len(self.shape.starts)))
+        firsts = self.shape.layout.bounds[:-1]
         return np.add.reduceat(self.shares, firsts) * self.histogram.cells.counts
 
     @cached_property
     def scores(self) -> Array:
         """(parameters + 1, cells) of the shape's parameters, and of log ε."""
-        kernel, shares = self.kernel, self.shares
-        of_atoms = np.concatenate([shares, shares * kernel.shift, shares * kernel.stretch])
-        of_strays = self.stray * self.histogram.background / self.total
-        return np.vstack([self.shape.jacobian @ of_atoms, of_strays])
+        of_shape = self.shape.scores(self.shares, self.kernel.shift, self.kernel.stretch)
+        return np.concatenate([of_shape, [self.stray * self.histogram.background / self.total]])
 
     @cached_property
     def curvature(self) -> tuple[Array, Array]:
         """The scores' outer product plus the prior's precision; and EM's larger information."""
-        counts, shape = self.histogram.cells.counts, self.shape
-        observed = (self.scores * counts) @ self.scores.T
-        observed[:-1, :-1] += self.prior[0].T @ self.prior[0]
+        cells, shape = self.histogram.cells, self.shape
+        observed = (self.scores * cells.counts) @ self.scores.T
+        observed[:-1, :-1] += self.prior.precision
         observed[shape.starts, shape.starts] += 1
         observed[-1, -1] += strays.COUNT
-        rows = self.shares @ counts
-        if self.histogram.cells.events is None:  # EM takes a value in an interval as exact.
+        rows = self.shares @ cells.counts
+        if cells.events is None:  # EM takes a value in an interval as exact.
             of_shifts = rows / shape.table.sigmas**2
         else:
-            of_shifts = (self.shares * self.kernel.information) @ counts
-        complete = np.zeros_like(observed)
-        complete[:-1, :-1] = shape.jacobian * np.r_[rows, of_shifts, 2 * rows] @ shape.jacobian.T
-        complete[-1, -1] = self.histogram.cells.size * self.stray
+            of_shifts = (self.shares * self.kernel.information) @ cells.counts
+        of_atoms, complete = np.concatenate([rows, of_shifts, 2 * rows]), np.zeros(observed.shape)
+        complete[:-1, :-1] = shape.jacobian * of_atoms @ shape.jacobian.T
+        complete[-1, -1] = cells.size * self.stray
         return observed, complete
 
     @cached_property
     def occam(self) -> float:
         """What Laplace's approximation takes from the log likelihood, for the shape alone:
         without the stray weight, the total mass and the mean, which are not its own."""
-        shape, size = self.shape, self.histogram.cells.size
-        observed, complete = (matrix[:-1, :-1] for matrix in self.curvature)
-        prior = self.prior[0].T @ self.prior[0]
+        shape, size, length = self.shape, self.histogram.cells.size, self.histogram.range[1]
+        (observed, complete), prior = self.curvature, self.prior.precision.copy()
         prior[shape.starts, shape.starts] = 2 * np.pi
-        volume = np.linalg.slogdet(observed + _DAMPING * complete)[1] - np.linalg.slogdet(prior)[1]
-        own = self.white @ self.white / 2 - np.log(shape.masses).sum() + volume / 2
-        of_mean = self.histogram.range[1] / 2 / max(shape.atoms.sd, self.histogram.range[1] / size)
+        volumes = np.linalg.slogdet([(observed + _DAMPING * complete)[:-1, :-1], prior])[1]
+        own = (volumes[0] - volumes[1]) / 2 - self._own_prior
         own += _EQUAL_ODDS * (self.histogram.alike == EQUAL)
-        return float(own - np.log(size * of_mean) + LOG_ROOT_TAU)
+        of_mean = length / 2 / max(shape.atoms.sd, length / size)
+        return float(own - log(size * of_mean) + LOG_ROOT_TAU)
 
-    @property
+    @cached_property
     def evidence(self) -> float:
         return self.log_likelihood - self.occam - strays.cost(self.stray, self.histogram.cells.size)
 
-    def climbed(self, steps: int = _MOST_STEPS, tolerance: float = TOLERANCE) -> "ShapeFit":
-        """By Levenberg and Marquardt's method, damped towards EM's step."""
-        fit, damping, cells = self, _DAMPING, self.histogram.cells
+    def climbed(
+        self, steps: int = _MOST_STEPS, detail: float = 0.0, rival: float = -np.inf
+    ) -> "ShapeFit":
+        """By Levenberg and Marquardt's method: the further the mode, the nearer EM's step.
+
+        Gives up if twice the gain that is left would not reach the objective `rival`.
+        """
+        fit, caution, cells, prior = self, _CAUTION, self.histogram.cells, self.prior
         for _ in range(steps):
             shape, (observed, complete) = fit.shape, fit.curvature
             gradient = fit.scores @ cells.counts
-            gradient[:-1] -= fit.prior[0].T @ fit.white
+            gradient[:-1] -= fit.white @ prior.whitening
             gradient[shape.starts] += 1 - (cells.size + 1) * shape.masses
             gradient[-1] += strays.COUNT - strays.rate(fit.stray, cells.size) * fit.stray
+            distance = cholesky_solve(observed + _DAMPING * complete, gradient)[1] @ gradient / 2
+            damping = caution * sqrt(abs(distance) / cells.size)
             step = cholesky_solve(observed + damping * complete, gradient)[1]
             fit.residual = expected = float(step @ gradient) / 2
-            if expected < tolerance and damping <= _DAMPING:
+            if (
+                expected < _TOLERANCE + detail * cells.size / 10
+                or fit.objective + 2 * distance < rival
+            ):
                 break
-            # No mass or width changes by more than a factor e, and no piece leaves the range.
-            step[-1], step[:-1] = np.clip(step[-1], -1, 1), step[:-1] / fit._reach(step[:-1])
-            moved = replace(shape, parameters=shape.parameters + step[:-1])
-            trial = ShapeFit(fit.histogram, moved, fit.stray * np.exp(step[-1]), fit.prior)
+            parameters = shape.parameters + step[:-1] / max(
+                np.abs(step[:-1] / prior.reach).max(), 1
+            )
+            moved = Shape(parameters, shape.floor, shape.n_bells, shape.points)
+            trial = ShapeFit(
+                fit.histogram, moved, fit.stray * exp(min(max(step[-1], -1), 1)), prior
+            )
             gain = trial.objective - fit.objective
             if gain > 0:
                 fit, trial.residual = trial, gain
-            elif expected < tolerance:
-                break
-            damping = damping / 4 if gain > expected / 4 else max(4 * damping, _DAMPING)
+            caution *= 0.5 if gain > 0.8 * expected else 1.5 if gain > 0 else 5
         return fit
 
     def refitted(self, shape: Shape, detail: float = _DETAIL) -> "ShapeFit":
-        tolerance = TOLERANCE + detail * self.histogram.cells.size / 10
-        return ShapeFit(self.histogram, shape, self.stray).climbed(tolerance=tolerance)
-
-    def _reach(self, step: Array) -> float:
-        sizes = np.abs(step)
-        positions = self.shape.starts[: len(self.shape.starts) - len(self.shape.points)] + 1
-        sizes[positions] /= self.histogram.range[1] / 4
-        sizes[positions[len(self.shape.gaussians) :] + 4] *= 4  # b acts through z².
-        return max(float(sizes.max()), 1.0)
+        return ShapeFit(self.histogram, shape, self.stray).climbed(detail=detail)
 
 
 def single(histogram: Histogram, floor: float) -> ShapeFit:
@@ -220,7 +190,7 @@ def single(histogram: Histogram, floor: float) -> ShapeFit:
 def grown(fit: ShapeFit, detail: float = _DETAIL) -> ShapeFit:
     """With Gaussians added while each raises the evidence."""
     size = fit.histogram.cells.size
-    while len(fit.shape.starts) < min(_MOST_PIECES, size / _ROWS_PER_PIECE):
+    while len(fit.shape.starts) < min(_MOST_PIECES, size / ROWS_PER_PIECE):
         shape, promise = _with_gaussian(fit)
         if promise < _PROMISE + detail * size:
             break
@@ -230,21 +200,6 @@ def grown(fit: ShapeFit, detail: float = _DETAIL) -> ShapeFit:
         if gain < detail * size:
             break
     return fit
-
-
-def merged(fit: ShapeFit, pieces: Mask, size: int) -> ShapeFit:
-    """With one Gaussian or bell, as `size` says, in the place of some pieces."""
-    shape = fit.shape
-    # log(dy/dz) = log s + a z + b z², through the quantiles at z = −2, …, 2.
-    scores = np.arange(-2.0, 3.0)
-    marks = fit.histogram.quantile(ndtr(scores), fit.piece_rows[pieces].sum(axis=0) + 1e-12)
-    rates = np.log(np.diff(marks) + shape.floor)
-    tails, skew, rate = np.polyfit(scores[1:] - 0.5, rates, 2)
-    piece = [np.log(shape.masses[pieces].sum()), marks[2], rate + _BLUR, rate]
-    piece += [np.clip(skew, -3 * _SKEW_SD, 3 * _SKEW_SD), np.clip(tails, -_TAILS_SD, _TAILS_SD)]
-    if size != BELL:
-        piece[2] = log_width((marks[3] - marks[1]) / 2, shape.floor)
-    return fit.refitted(shape.select(~pieces).with_piece(np.array(piece[:size])))
 
 
 def _with_gaussian(fit: ShapeFit) -> tuple[Shape, float]:
@@ -278,5 +233,4 @@ def _with_gaussian(fit: ShapeFit) -> tuple[Shape, float]:
     parameters = shape.parameters.copy()
     parameters[shape.starts] += np.log1p(-share)
     piece = np.array([np.log(share), positions[best], log_width(sigmas[best], shape.floor)])
-    assert len(piece) == GAUSSIAN
     return replace(shape, parameters=parameters).with_piece(piece), float(gains[best])

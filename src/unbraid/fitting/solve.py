@@ -8,12 +8,12 @@ Near coefficients c the log likelihood is t·c − c·G·c / 2. Under the prior 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.model.terms import Level, Spline, Term, Terms, blocks
@@ -38,6 +38,9 @@ class Quadratic:
     @classmethod
     def around(cls, coefficients: Array, gram: Array, gradient: Array) -> Self:
         return cls(gram, gradient + (gram @ coefficients[:, :, None])[:, :, 0])
+
+    def tilted(self, gradient: Array | float) -> Self:
+        return type(self)(self.gram, self.target + gradient)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,13 @@ class Prior:
         return replace(self, root=root)
 
     @cached_property
+    def compact_root(self) -> Array:
+        """R without its empty columns; of all m functions at once if they share terms."""
+        if self.shared.any():
+            return self.joint_root[None]
+        return self.root[:, :, self.root.any(axis=(0, 1))]
+
+    @cached_property
     def joint_root(self) -> Array:
         """(m · p, rank) of all the coefficients at once."""
         own = block_diag(*self.root[:, :, ~self.shared])
@@ -123,10 +133,20 @@ class Solution:
     prior: Prior
     quadratic: Quadratic
     coefficients: Array  # (m, p)
-    occam: Array  # (m,)
-    evidence: Array  # (m,) under the quadratic.
-    root: Array  # R without its empty columns; of all m at once if they share terms.
-    precision: Array  # I + RᵀGR
+    modes: Array  # a
+    factors: Array  # Cholesky's, of I + RᵀGR.
+
+    @cached_property
+    def occam(self) -> float:
+        volume = np.log(self.factors.diagonal(axis1=1, axis2=2)).sum() + self.prior.cost.sum()
+        return float(np.vdot(self.modes, self.modes) / 2 + volume)
+
+    @property
+    def evidence(self) -> Array:
+        """(m,) under the quadratic, of functions that share no term."""
+        volumes = np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        fits = (self.coefficients * self.quadratic.target).sum(axis=1) / 2
+        return np.asarray(fits - volumes - self.prior.cost.sum(axis=0))
 
     def reordered(self, order: Indices) -> "Solution":
         """Unchanged if all components share one function."""
@@ -138,41 +158,29 @@ class Solution:
     @cached_property
     def freedom(self) -> Array:
         """(m,) effective degrees of freedom, tr(I − (I + RᵀGR)⁻¹)."""
+        inverses = np.array([dtrtri(factor)[0] for factor in self.factors])
         if not self.prior.shared.any():
-            covariance = np.linalg.inv(self.precision)
-            return np.asarray(covariance.shape[-1] - covariance.trace(axis1=1, axis2=2))
-        roots = self.root.reshape(*self.coefficients.shape, -1)
-        covariances = roots @ np.linalg.inv(self.precision) @ roots.mT
-        return np.asarray(np.einsum("kij,kij->k", covariances, self.quadratic.gram))
+            return np.asarray(self.modes.shape[1] - np.einsum("kij,kij->k", inverses, inverses))
+        roots = (self.prior.compact_root @ inverses).reshape(*self.coefficients.shape, -1)
+        return np.asarray(np.einsum("kij,kij->k", roots @ roots.mT, self.quadratic.gram))
 
 
 def solve(quadratic: Quadratic, prior: Prior) -> Solution:
-    root, cost = prior.root[:, :, prior.root.any(axis=(0, 1))], prior.cost.sum(axis=0)
-    gram, target = quadratic.gram, quadratic.target
-    if prior.shared.any():
-        root, cost = prior.joint_root[None], cost.sum(keepdims=True)
+    root, gram, target = prior.compact_root, quadratic.gram, quadratic.target
+    if len(root) < len(gram):
         gram, target = block_diag(*gram)[None], target.reshape(1, -1)
     precision, target = _plus_identity(root.mT @ gram @ root), (target[:, None] @ root)[:, 0]
-    factors, modes = zip(*map(cholesky_solve, precision, target), strict=True)
-    white = np.array(modes)
-    volume = np.log([factor.diagonal() for factor in factors]).sum(axis=1) + cost
-    return Solution(
-        prior,
-        quadratic,
-        coefficients=(root @ white[:, :, None]).reshape(quadratic.target.shape),
-        occam=(white * white).sum(axis=1) / 2 + volume,
-        evidence=(white * target).sum(axis=1) / 2 - volume,
-        root=root,
-        precision=precision,
-    )
+    factors, modes = map(np.array, zip(*map(cholesky_solve, precision, target), strict=True))
+    coefficients = (root @ modes[:, :, None]).reshape(quadratic.target.shape)
+    return Solution(prior, quadratic, coefficients, modes, factors)
 
 
 def cholesky_solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
-    """The Cholesky factor and the solution. LAPACK's own call costs a fifth of scipy's wrapper."""
-    factor, solution, failed = dposv(matrix, vector)
+    """The Cholesky factor and the solution. LAPACK's own calls cost a fifth of scipy's."""
+    factor, failed = dpotrf(matrix)
     if failed:  # Rounding has left it indefinite.
         return cholesky_solve(matrix + np.diag(1e-9 * np.abs(matrix).sum(axis=1)), vector)
-    return factor, solution
+    return factor, dpotrs(factor, vector)[0]
 
 
 def marginal(quadratic: Quadratic, others: Array, block: slice) -> Quadratic:
@@ -221,9 +229,8 @@ def _best_root(own: Quadratic, shape: Array, corners: bool) -> tuple[Array, Arra
     costs = _WIGGLE_ODDS * (_STRENGTHS > 0)[:, None]
     evidence = (kept * signal**2 - np.log(growth)).sum(axis=2, keepdims=True) / 2
     hinges = np.zeros((len(shape), 1))
-    if corners:  # At each site, and midway between two.
-        sites = np.eye(len(shape))
-        hinges = _CORNER_SD * np.hstack([hinges, sites, (sites[:, 1:] + sites[:, :-1]) / 2])
+    if corners:
+        hinges = _CORNER_SD * _corners(len(shape))
         pulled = own.gram @ hinges
         shared = basis.mT @ pulled
         information = (hinges * pulled).sum(axis=1, keepdims=True) - kept @ shared**2
@@ -236,6 +243,13 @@ def _best_root(own: Quadratic, shape: Array, corners: bool) -> tuple[Array, Arra
     scales = np.sqrt(_STRENGTHS[strength, None] / top)[:, :, None]
     root = np.concatenate([scales * shape, hinges.T[corner, :, None]], axis=2)
     return evidence.max(axis=1), root, costs[strength, corner]
+
+
+@cache
+def _corners(size: int) -> Array:
+    """Coefficients (size, corners) of none, of one at each site, and of one midway between two."""
+    sites = np.eye(size)
+    return np.column_stack([np.zeros(size), sites, (sites[:, 1:] + sites[:, :-1]) / 2])
 
 
 def _plus_identity(matrices: Array) -> Array:

@@ -82,7 +82,7 @@ class State:
 
     @cached_property
     def evidence(self) -> float:
-        occam = self.noise_occam + sum(s.occam.sum() for s in self.solutions.values())
+        occam = self.noise_occam + sum(s.occam for s in self.solutions.values())
         if self.model.log_weights is None:
             occam += weights_occam(self.model.weights, self.problem.data.draws.sum())
         occam += strays.cost(self.model.stray_weight, self.problem.data.size)

@@ -5,7 +5,7 @@ log prior = −_RATE · d · ε − _SPARSITY · log(1 + N ε)
 A group's Occam factor grows with d, so what keeps the background from taking its place must too.
 """
 
-import numpy as np
+from math import log1p
 
 COUNT = 0.1  # Added to the strays, so that ε stays above 0 and a new stray can be seen.
 MOST = 0.25  # Any more are no exceptions, but a part of the data.
@@ -14,7 +14,7 @@ _SPARSITY = 2.0  # The first few strays cost most, so the outermost rows of a ta
 
 
 def cost(weight: float, size: float, width: int = 1) -> float:
-    return float(_RATE * width * weight + _SPARSITY * np.log1p(size * weight))
+    return _RATE * width * weight + _SPARSITY * log1p(size * weight)
 
 
 def rate(weight: float, size: float, width: int = 1) -> float:

@@ -18,9 +18,9 @@ import numpy as np
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.fitting import noise
 from unbraid.fitting.binning import bins, distinct, rarity
-from unbraid.fitting.em import step
-from unbraid.fitting.estimate import Totals
-from unbraid.fitting.finish import finished, movement, settled, with_best_priors
+from unbraid.fitting.em import reshaped, step
+from unbraid.fitting.estimate import Estimate, Totals
+from unbraid.fitting.finish import estimate_of, finished, movement, settled, with_best_priors
 from unbraid.fitting.frame import as_data
 from unbraid.fitting.sample import Sample
 from unbraid.fitting.scoring import gradients
@@ -59,15 +59,16 @@ class Stream:
     @classmethod
     def of(cls, sample: Sample, axes: tuple[Axis, ...] = ()) -> Self:
         least = (_ROWS + _ROWS_PER_COVARIATE * len(axes)) / len(sample.y)
-        order = np.arange(len(sample.y))
-        starts = order[::_BLOCK]
-        if sample.group is not None:
-            order = np.argsort(sample.group, kind="stable")
-            groups = sample.group[order]
-            firsts = np.where(groups[starts] < 0, starts, groups.searchsorted(groups[starts]))
-            starts = np.unique(firsts)
-        chances = [rarity(a.standard(x)) for a, x in zip(axes, sample.columns, strict=True)]
-        return cls(sample, axes, np.split(order, starts[1:]), chances, least)
+        block = np.arange(len(sample.y)) // _BLOCK
+        if (group := sample.group) is not None:
+            block = np.where(
+                group < 0, block, (np.bincount(group + 1).cumsum() // _BLOCK)[group + 1]
+            )
+        # Short numbers are sorted by radix, many times faster.
+        order = np.argsort(block.astype(np.min_scalar_type(block.max())), kind="stable")
+        blocks = [rows for rows in np.split(order, np.bincount(block).cumsum()) if len(rows)]
+        chances = [rarity(a.standard(x)) for a, x in zip(axes, sample.covariates, strict=True)]
+        return cls(sample, axes, blocks, chances, least)
 
     def drawn(self) -> Sample:
         """Whole subjects, picked by x alone, so that they follow the same model."""
@@ -77,11 +78,11 @@ class Stream:
             lots = np.where(
                 sample.group < 0, lots, rng.random(sample.group.max() + 2)[sample.group]
             )
-        covariates = (a.standard(x) for a, x in zip(self.axes, sample.columns, strict=True))
+        covariates = (a.standard(x) for a, x in zip(self.axes, sample.covariates, strict=True))
         return sample.select(self._with_subjects(lots < self._chance(covariates)))
 
-    def finished(self, state: State) -> tuple[State, int, float, Totals | None]:
-        """From a fit to the drawn rows to the mode of all; as `finish.finished` gives it."""
+    def finished(self, state: State) -> Estimate:
+        """From a fit to the drawn rows to the mode of all."""
         problem = replace(state.problem, data=self._weighted(drawn := state.problem.data))
         drawn.designs.clear()  # They are large, and the weighted rows make their own.
         start, state, gains, first = state, replace(state, problem=problem), [np.inf], None
@@ -90,7 +91,7 @@ class Stream:
             first = seen.log_likelihood if first is None else first
             if seen.log_likelihood < first - _SLIP * self.sample.size:
                 whole = as_data(distinct(self.sample), problem.family, self.axes)
-                return *finished(replace(start, problem=replace(problem, data=whole))), None
+                return finished(reshaped(replace(start, problem=replace(problem, data=whole))))
             afresh = passes == 1 and not problem.is_normal
             model, occam = noise.fitted(problem, state.model, seen.residuals, afresh)
             state = State(replace(problem, tilt=seen.tilt), model, state.solutions, occam)
@@ -102,7 +103,7 @@ class Stream:
             if passes > 1 and residual < _TOLERANCE:
                 break
         totals = Totals(seen.log_likelihood + gains[-1], self._strays(seen.suspects, state.model))
-        return state, passes, residual, totals
+        return replace(estimate_of(state, passes, residual), drawn=totals)
 
     def _passed(self, state: State) -> _Pass:
         tilt = {name: -own for name, own in gradients(state.posterior).items()}

@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from unbraid.arrays import Array, Indices, Mask
+from unbraid.arrays import Array, Indices, Mask, ranks
 from unbraid.model.families import Family
 from unbraid.model.membership import Membership
 from unbraid.model.model import Posterior
@@ -126,7 +126,7 @@ def partition(
     while True:
         trials = []
         for cut in found:
-            finer = np.unique_inverse(2 * groups + cut.side).inverse_indices
+            finer = ranks(2 * groups + cut.side)
             if finer.max() == len(partitions):
                 weights = np.bincount(finer, masses) * (len(partitions) + 1) / masses.sum()
                 trials.append(

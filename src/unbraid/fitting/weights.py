@@ -65,7 +65,7 @@ def _stretch(sample: Sample) -> Sample:
     """At most about `MOST_ROWS` neighbouring rows, among which repeats show as among all."""
     if len(sample.y) <= MOST_ROWS or (sample.x is None and sample.counts is not None):
         return sample
-    key = [sample.y, *sample.columns][-1]
+    key = [sample.y, *sample.covariates][-1]
     share = _FEWEST**3 / len(key)
     low, high = np.quantile(key[:: len(key) // MOST_ROWS], [0.5 - share / 2, 0.5 + share / 2])
     return sample.select(np.flatnonzero((low <= key) & (key <= high))[:MOST_ROWS])
@@ -83,7 +83,7 @@ def _design_effect(rows: Sample) -> tuple[float, bool]:
     step, ratio = rounding(Screened.of(rows.y))
     y, step = (np.log(rows.y), np.log(ratio)) if ratio > 1 else (rows.y, step)
     is_next = np.abs(np.diff(y) - step) < step / 2
-    for column in rows.columns:
+    for column in rows.covariates:
         is_next &= np.diff(column) == 0
     neighbours: Array = np.r_[0, counts[:-1] * is_next] + np.r_[counts[1:] * is_next, 0]
     if counts @ (neighbours > 0) > _ON_GRID * counts.sum() or rows.sizes is not None:

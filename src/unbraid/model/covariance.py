@@ -4,15 +4,15 @@ With a root C Cᵀ of the covariance, a quantity with the gradient g has the sta
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from unbraid.arrays import Array
 from unbraid.model.data import Data
 from unbraid.model.model import Model
-from unbraid.model.shape import Atoms
+from unbraid.model.shape import Atoms, normalise
 from unbraid.model.terms import Predictor, columns
 
 _NUDGE = 1e-6
@@ -29,9 +29,9 @@ class Layout:
         self.noises = self._blocks([len(shape.parameters) for shape in model.noises])
 
     def _blocks(self, sizes: list[int]) -> list[slice]:
-        ends = self.size + np.cumsum(sizes, dtype=int)
-        self.size += sum(sizes)
-        return [slice(int(end) - size, int(end)) for end, size in zip(ends, sizes, strict=True)]
+        ends = list(accumulate(sizes, initial=self.size))
+        self.size = ends[-1]
+        return [slice(*pair) for pair in pairwise(ends)]
 
 
 def noise_loadings(model: Model, root: Array, k: int, quantity: Callable[[Atoms], Array]) -> Array:
@@ -42,10 +42,14 @@ def noise_loadings(model: Model, root: Array, k: int, quantity: Callable[[Atoms]
 
 def _gradient(model: Model, k: int, quantity: Callable[[Atoms], Array]) -> Array:
     """(m, parameters) by finite differences."""
-    shape, subject_sd = model.noises[k % len(model.noises)], model.subject_sd
-    steps = np.vstack([np.zeros(len(shape.parameters)), _NUDGE * np.eye(len(shape.parameters))])
-    shapes = (replace(shape, parameters=shape.parameters + step) for step in steps)
-    values = np.array([np.ravel(quantity(s.atoms.moved(blur=subject_sd))) for s in shapes])
+    shape = model.noises[k % len(model.noises)]
+    steps = _NUDGE * np.pad(shape.jacobian, ((1, 0), (0, 0))).reshape(-1, 3, len(shape.owners))
+    log_masses, positions = np.moveaxis(steps[:, :2] + shape.table[:2], 1, 0)
+    log_masses -= normalise(log_masses, axis=1)[1][:, None]
+    sigmas = np.hypot(shape.table.sigmas * np.exp(steps[:, 2]), model.subject_sd)
+    values = np.array(
+        [np.ravel(quantity(own)) for own in map(Atoms, log_masses, positions, sigmas)]
+    )
     return np.asarray((values[1:] - values[0]).T / _NUDGE)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from unbraid.arrays import Array, Indices, Mask
+from unbraid.arrays import Array, Indices, Mask, ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,17 @@ class Data:
 
     @property
     def covariates(self) -> list[Array]:
-        return [] if self.x is None else list(self.x.reshape(len(self), -1).T)
+        return covariates(self.x)
 
     @cached_property
     def size(self) -> float:
         return float(self.rows.sum())
+
+    @cached_property
+    def intervals(self) -> tuple[Array, Array]:
+        """Their middles and half-widths."""
+        assert self.lower is not None and self.upper is not None
+        return (self.lower + self.upper) / 2, (self.upper - self.lower) / 2
 
     @cached_property
     def rows(self) -> Array:
@@ -65,7 +71,7 @@ class Data:
     def portions(self) -> Array:
         """Each row's share of its subject."""
         assert self.subject is not None
-        totals = np.bincount(self.subject, self.counts)[self.subject]
+        totals = self.by_subject(self.counts)[self.subject]
         return self.counts / np.maximum(totals, np.finfo(float).tiny)
 
     @cached_property
@@ -82,8 +88,9 @@ class Data:
 
     def by_subject(self, values: Array) -> Array:
         """(…, subjects) sums of (…, n) values."""
-        order, starts = self._members
-        return np.add.reduceat(values.take(order, axis=-1), starts, axis=-1)
+        assert self.subject is not None
+        sums = [np.bincount(self.subject, row) for row in values.reshape(-1, len(self))]
+        return np.reshape(sums, (*values.shape[:-1], -1))
 
     def select(self, rows: Indices | Mask | slice, counts: Array | None = None) -> Self:
         columns: dict[str, Any] = {
@@ -92,20 +99,17 @@ class Data:
             if (column := getattr(self, name)) is not None
         }
         if self.subject is not None:
-            columns["subject"] = np.unique_inverse(columns["subject"]).inverse_indices
+            columns["subject"] = ranks(columns["subject"])
         if counts is not None:
             columns["counts"] = counts
         return replace(self, **columns)
 
-    @cached_property
-    def _members(self) -> tuple[Indices, Indices]:
-        """The rows in the order of their subjects, and where each subject starts among them."""
-        assert self.subject is not None
-        order = np.argsort(self.subject, kind="stable")
-        return order, np.flatnonzero(np.diff(self.subject[order], prepend=-1))
+
+def covariates(x: Array | None) -> list[Array]:
+    """The columns of (n,) or (n, covariates)."""
+    return [] if x is None else [x] if x.ndim == 1 else list(x.T)
 
 
 def as_subjects(group: Indices) -> Indices:
     """Subjects from `group` codes, in which -1 is a row on its own."""
-    codes = np.where(group < 0, -1 - np.arange(len(group)), group)
-    return np.unique_inverse(codes).inverse_indices
+    return ranks(np.where(group < 0, -1 - np.arange(len(group)), group))

@@ -7,7 +7,7 @@ kernel and b the background. Without x, η is 0 and the noises are the groups' d
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -53,7 +53,7 @@ class Model:
     subject_root: Matrix = field(default_factory=lambda: np.zeros((1, 1)))
     """Of the covariance of a subject's own level and slope, in units of the spread."""
 
-    @property
+    @cached_property
     def subject_sd(self) -> float:
         """Of a subject's offset from its curve, on average along x."""
         return float(
@@ -150,14 +150,19 @@ class Model:
             log_spread=taken(self.log_spread),
         )
 
-    @cached_property
+    @property
     def atoms(self) -> Atoms:
-        """(noises, atoms, 1), padded with atoms of no mass."""
-        table = np.ones((3, len(self.noises), max(len(n.owners) for n in self.noises), 1))
-        table[0] = IMPOSSIBLE
-        for k, noise in enumerate(self.noises):
-            table[:, k, : len(noise.owners), 0] = noise.atoms
-        return Atoms(*table)
+        return _stacked(self.noises)
+
+
+@lru_cache(maxsize=8)
+def _stacked(noises: tuple[Shape, ...]) -> Atoms:
+    """(noises, atoms, 1), padded with atoms of no mass."""
+    table = np.ones((3, len(noises), max(len(noise.owners) for noise in noises), 1))
+    table[0] = IMPOSSIBLE
+    for k, noise in enumerate(noises):
+        table[:, k, : len(noise.owners), 0] = noise.atoms
+    return Atoms(*table)
 
 
 class Posterior(Membership):
@@ -238,11 +243,11 @@ class Posterior(Membership):
         """(parameters, n) ∂ log f_k / ∂ the parameters of its noise."""
         shape = self.model.noises[k % len(self.model.noises)]
         own = slice(len(shape.owners))
-        shares = np.ones(1) if self.atom_shares is None else self.atom_shares[k, own]
         shifts = self.shifts[k, own] * self.spread[k % len(self.spread)]
-        of_atoms = shares - shape.atoms.masses[:, None], shifts, self.kernel.stretch[k, own]
-        scores = np.broadcast_arrays(of_atoms[0], shares * of_atoms[1], shares * of_atoms[2])
-        return np.asarray(shape.jacobian @ np.concatenate(scores))
+        shares = np.ones_like(shifts) if self.atom_shares is None else self.atom_shares[k, own]
+        scores = shape.scores(shares, shifts, self.kernel.stretch[k, own])
+        scores[shape.starts] -= (shape.masses / shape.masses.sum())[:, None]
+        return scores
 
     def over_atoms(self, values: Array) -> Array:
         """The mean of (K, atoms, n) values, given the row and its component."""

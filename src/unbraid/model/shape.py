@@ -57,10 +57,10 @@ class Atoms(NamedTuple):
     def nodes(self) -> Array:
         """Ascending points that resolve every atom, however narrow."""
         steps = _STEPS if len(self.sigmas) < len(_SCORES) else _STEPS[::3]
-        return np.unique(self.positions + np.outer(steps, self.sigmas))
+        return np.sort(self.positions + steps[:, None] * self.sigmas, axis=None)
 
     def log_pdf(self, y: Array) -> Array:
-        z = np.clip((y - self.positions[:, None]) / self.sigmas[:, None], -1e100, 1e100)
+        z = np.minimum(np.abs(y - self.positions[:, None]) / self.sigmas[:, None], 1e100)
         heights = self.log_masses - np.log(self.sigmas) - LOG_ROOT_TAU
         return normalise(heights[:, None] - z * z / 2)[1]
 
@@ -106,28 +106,31 @@ class Shape:
     def of(cls, atoms: Atoms) -> Self:
         return cls(np.c_[atoms.log_masses, atoms.positions, np.log(atoms.sigmas)].ravel())
 
+    @cached_property
+    def layout(self) -> "Pieces":
+        others = len(self.points) + BELL * self.n_bells
+        return _pieces((len(self.parameters) - others) // GAUSSIAN, self.n_bells, len(self.points))
+
     @property
     def gaussians(self) -> Array:
-        end = len(self.parameters) - len(self.points) - BELL * self.n_bells
-        return self.parameters[:end].reshape(-1, GAUSSIAN)
+        return self.parameters[: GAUSSIAN * self.layout.kinds[0]].reshape(-1, GAUSSIAN)
 
     @property
     def bells(self) -> Array:
-        return self.parameters[self.gaussians.size :][: BELL * self.n_bells].reshape(-1, BELL)
+        first = GAUSSIAN * self.layout.kinds[0]
+        return self.parameters[first : first + BELL * self.n_bells].reshape(-1, BELL)
 
     @property
     def is_gaussian(self) -> bool:
         return len(self.parameters) == GAUSSIAN and not len(self.points)
 
-    @cached_property
+    @property
     def starts(self) -> Indices:
-        """Where each piece's parameters begin."""
-        return _layout(*self._kinds)[0]
+        return self.layout.starts
 
-    @cached_property
+    @property
     def owners(self) -> Indices:
-        """The piece of each atom."""
-        return _layout(*self._kinds)[1]
+        return self.layout.owners
 
     @cached_property
     def masses(self) -> Array:
@@ -137,50 +140,54 @@ class Shape:
     @cached_property
     def table(self) -> Atoms:
         """The atoms, with masses as the parameters have them."""
-        table = self.gaussians.T.copy()
-        table[2] = np.hypot(np.exp(table[2]), self.floor)
+        log_masses, positions, log_widths = self.parameters.take(self.layout.places, mode="clip")
+        variances = np.exp(2 * log_widths) + self.floor**2
         if self.n_bells:
-            log_mass, median, width = self.bells.T[:GAUSSIAN, :, None]
-            sigmas = np.sqrt(np.exp(2 * width) + self.floor**2 + (_BLUR * self._gaps) ** 2)
-            bells = log_mass + _LOG_SHARES, median + self._gaps @ _FROM_MIDDLE, sigmas
-            table = np.hstack([table, np.reshape(bells, (3, -1))])
+            own = self.layout.in_bells
+            log_masses += self.layout.log_shares
+            positions[own] += (self._gaps @ _FROM_MIDDLE).ravel()
+            variances[own] += (_BLUR * self._gaps).ravel() ** 2
         if count := len(self.points):
-            table = np.hstack(
-                [table, [self.parameters[-count:], self.points, [POINT_WIDTH] * count]]
-            )
-        return Atoms(*table)
+            positions[-count:], variances[-count:] = self.points, POINT_WIDTH**2
+        return Atoms(log_masses, positions, np.sqrt(variances))
 
     @cached_property
     def atoms(self) -> Atoms:
         """The density: atoms whose masses sum to 1."""
-        return self.table._replace(log_masses=self.table.log_masses - np.log(self.masses.sum()))
+        log_masses, positions, sigmas = self.table
+        return Atoms(log_masses - np.log(self.masses.sum()), positions, sigmas)
 
     @cached_property
     def jacobian(self) -> Array:
         """(parameters, 3 · atoms) derivatives of the atoms' log masses, positions and log σ."""
-        sigmas, owners = self.table.sigmas, self.owners
-        jacobian = np.zeros((len(self.parameters), 3, len(sigmas)))
-        rows, free = self.starts[owners], np.arange(len(sigmas) - len(self.points))
-        jacobian[rows, 0, np.arange(len(sigmas))] = 1
-        jacobian[rows[free] + 1, 1, free] = 1
-        widths = np.exp(self.parameters[rows[free] + 2])
-        jacobian[rows[free] + 2, 2, free] = (widths / sigmas[free]) ** 2
-        for piece, gaps in enumerate(self._gaps, len(self.gaussians)):
-            own, first = owners == piece, self.starts[piece]
-            stretch = jacobian[first + GAUSSIAN : first + BELL]
-            stretch[:, 1, own] = (_POWERS * gaps) @ _FROM_MIDDLE
-            stretch[:, 2, own] = _POWERS * (_BLUR * gaps / sigmas[own]) ** 2
+        layout, sigmas = self.layout, self.table.sigmas
+        jacobian = layout.picks.copy()
+        jacobian[:, 2] *= (
+            np.exp(self.parameters.take(layout.places[2], mode="clip")) / sigmas
+        ) ** 2
+        for piece, gaps in enumerate(self._gaps if self.n_bells else (), layout.kinds[0]):
+            own, first = slice(*layout.bounds[piece : piece + 2]), layout.starts[piece]
+            stretch = jacobian[first + GAUSSIAN : first + BELL, :, own]
+            stretch[:, 1] = (_POWERS * gaps) @ _FROM_MIDDLE
+            stretch[:, 2] = _POWERS * (_BLUR * gaps / sigmas[own]) ** 2
         return jacobian.reshape(len(jacobian), -1)
 
+    def scores(self, shares: Array, shifts: Array, stretches: Array) -> Array:
+        """(parameters, n) ∂ log Σ_j m_j q_j, from each atom's responsibility and ∂ log q_j."""
+        of_atoms = np.concatenate([shares, shares * shifts, shares * stretches])
+        return np.asarray(self.jacobian @ of_atoms)
+
     def select(self, pieces: Mask) -> Self:
-        sizes = np.repeat([GAUSSIAN, BELL, 1], self._kinds)
-        _, bells, points = np.split(pieces, np.cumsum(self._kinds[:2]))
-        kept = self.parameters[np.repeat(pieces, sizes)]
-        return replace(self, parameters=kept, n_bells=int(bells.sum()), points=self.points[points])
+        sizes = self.layout.sizes
+        kept, points = self.parameters[pieces.repeat(sizes)], self.points[pieces[sizes == 1]]
+        return replace(
+            self, parameters=kept, n_bells=int(pieces[sizes == BELL].sum()), points=points
+        )
 
     def with_piece(self, piece: Array) -> Self:
         """With one more Gaussian or bell."""
-        parameters = np.insert(self.parameters, self.gaussians.size, piece)
+        end = self.gaussians.size
+        parameters = np.concatenate([self.parameters[:end], piece, self.parameters[end:]])
         return replace(self, parameters=parameters, n_bells=self.n_bells + (len(piece) == BELL))
 
     def normalised(self) -> Self:
@@ -194,20 +201,38 @@ class Shape:
         parameters[self.starts[: len(self.starts) - len(self.points)] + 1] += shift
         return replace(self, parameters=parameters, points=self.points + shift)
 
-    @property
-    def _kinds(self) -> tuple[int, int, int]:
-        return len(self.gaussians), self.n_bells, len(self.points)
-
     @cached_property
     def _gaps(self) -> Array:
         """(bells, atoms) the spacing of each bell's atoms."""
         return np.asarray((_SCORES[1] - _SCORES[0]) * np.exp(self.bells[:, GAUSSIAN:] @ _POWERS))
 
 
-@lru_cache(maxsize=256)
-def _layout(*kinds: int) -> tuple[Indices, Indices]:
-    sizes, atoms = np.repeat([[GAUSSIAN, BELL, 1], [1, len(_SCORES), 1]], kinds, axis=1)
-    return np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), atoms)
+class Pieces:
+    """Where the parameters and the atoms lie, in a shape with so many pieces of each kind."""
+
+    def __init__(self, *kinds: int) -> None:
+        sizes, atoms = np.repeat([[GAUSSIAN, BELL, 1], [1, len(_SCORES), 1]], kinds, axis=1)
+        self.kinds, self.sizes = kinds, sizes
+        self.starts: Indices = np.cumsum(sizes) - sizes  # Each piece's first parameter.
+        self.bounds: Indices = np.r_[0, np.cumsum(atoms)]  # Its first atom.
+        self.owners: Indices = np.repeat(np.arange(len(sizes)), atoms)  # Each atom's piece.
+        # (3, atoms) the parameters that are an atom's log mass, position and log width.
+        self.places: Indices = self.starts[self.owners] + np.arange(GAUSSIAN)[:, None]
+        self.in_bells = slice(kinds[0], kinds[0] + len(_SCORES) * kinds[1])
+        self.log_shares = np.zeros(len(self.owners))
+        self.log_shares[self.in_bells] = np.tile(_LOG_SHARES, kinds[1])
+
+    @cached_property
+    def picks(self) -> Array:
+        """(parameters, 3, atoms) `places` as a matrix. A point mass has only its mass."""
+        picks: Array = (np.arange(self.sizes.sum())[:, None, None] == self.places).astype(
+            np.float64
+        )
+        picks[:, 1:, self.in_bells.stop :] = 0
+        return picks
+
+
+_pieces = lru_cache(maxsize=256)(Pieces)
 
 
 def expanded(atoms: Atoms) -> Atoms:
@@ -232,4 +257,4 @@ def normalise(logs: Array, axis: int = 0) -> tuple[Array, Array]:
     np.exp(np.maximum(shares, -200, out=shares), out=shares)  # Underflow is slow.
     total = shares.sum(axis=axis, keepdims=True)
     shares /= total
-    return shares, np.squeeze(top + np.log(total), axis)
+    return shares, (top + np.log(total)).squeeze(axis)

@@ -9,6 +9,7 @@ For counts and intervals, r and w are those of Newton's method, which is Laplace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from unbraid.arrays import Array
 from unbraid.model.data import Data
@@ -60,18 +61,27 @@ class Subjects:
 
     def grams(self, weights: Array) -> Array:
         """(m, subjects, effects, effects) V diag(w) Vᵀ for each row w of (m, n)."""
-        products = weights[:, None, None] * (self.columns[:, None] * self.columns)
-        return self.data.by_subject(products).transpose(0, 3, 1, 2)
+        effects = range(len(self.columns))
+        first, second = np.triu_indices(len(effects))
+        sums = self.data.by_subject(weights[:, None] * (self.columns[first] * self.columns[second]))
+        return sums.mT[
+            ..., np.add.outer(effects, effects)
+        ]  # With up to two effects, i + j will do.
 
-    def explained(self, shared: Array, information: Array, prior: Array) -> Array:
+    def explained(self, columns: Array, weights: Array, information: Array, prior: Array) -> Array:
         """(p, subjects · effects) E, such that integrating a out takes E Eᵀ from the information
-        about p parameters (a Schur complement).
+        about the coefficients of (p, n) `columns` (a Schur complement).
 
-        `shared` holds their cross terms with a, `information` (n,) is each row's about its offset,
-        and `prior` (subjects,) is the weight of each subject's prior.
+        `weights` (n,) is each row's information between those and its offset, `information` that
+        about its offset alone, and `prior` (subjects,) the weight of each subject's prior.
         """
+        subject, count = self.data.subject, len(self.columns)
+        assert subject is not None
         factors = np.linalg.cholesky(self.inverse(information[None], prior[None])[0])
-        return np.asarray((factors.mT @ shared.transpose(1, 2, 0)).reshape(-1, len(shared)).T)
+        entries = np.einsum("en,nef->nf", self.columns * weights, factors[subject])
+        places = count * subject[:, None] + np.arange(count)
+        table = entries.ravel(), places.ravel(), np.arange(0, entries.size + 1, count)
+        return np.asarray(csc_array(table) @ columns.T).T
 
     def inverse(self, information: Array, prior: Array) -> Array:
         """Of the information about a, from the rows' (m, n) and the prior's (m, subjects)."""

@@ -5,7 +5,8 @@ A prior is given by its root R: coefficients = R a, with a standard normal.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from itertools import accumulate
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -161,17 +162,6 @@ class Design:
             return coefficients @ self.dense
         return np.array([self._banded @ own for own in coefficients @ self._change.T])
 
-    def summed(self, values: Array) -> Array:
-        """v Xᵀ for (m, n) values."""
-        if self._banded is None:
-            return values @ self.dense.T
-        return np.asarray(np.array([self._transposed @ own for own in values]) @ self._change)
-
-    @cached_property
-    def _transposed(self) -> Any:
-        assert self._banded is not None
-        return self._banded.T
-
 
 def design(terms: Terms, data: Data) -> Design:
     """The rows keep it."""
@@ -196,7 +186,7 @@ def _own(term: Term, x: Array) -> Array:
 
 def blocks(terms: Terms) -> list[slice]:
     """Where each term's coefficients lie among all."""
-    ends = np.cumsum([term.size for term in terms]).tolist()
+    ends = accumulate(term.size for term in terms)
     return [slice(end - term.size, end) for term, end in zip(terms, ends, strict=True)]
 
 

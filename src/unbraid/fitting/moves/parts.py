@@ -15,6 +15,7 @@ from unbraid.model.terms import Predictor
 _ROUNDS = 4
 _HOPE = 2 * PART_ODDS
 _MOMENTS = 6  # Of the ranks, in Neyman's test.
+_STEPS_PER_SD = 50  # In which residuals are ranked.
 _DETAIL = 1e-4  # A gain for each row that only millions of rows detect, and that changes nothing.
 
 
@@ -70,14 +71,16 @@ def _noise_test(state: State) -> float:
         return float(
             np.sum(np.maximum(pulls.sum(axis=1), 0) ** 2 / squares / 2) - (state.count - 1)
         )
-    residuals = ((posterior.data.y - posterior.centres) / posterior.spread).ravel()
-    order, mass = np.argsort(residuals), posterior.mass.ravel()
-    ranks = np.empty(len(order))
-    ranks[order] = (np.cumsum(mass[order]) - mass[order] / 2) / mass.sum()
-    norms = np.sqrt(2 * np.arange(1, _MOMENTS + 1) + 1)
-    polynomials = legvander(2 * ranks - 1, _MOMENTS)[:, 1:].reshape(state.count, -1, _MOMENTS)
-    sums = (posterior.mass[:, None] @ polynomials)[:, 0] * norms
-    squares = (sums**2 / (posterior.mass.sum(axis=1)[:, None] + 1)).sum(axis=0)
+    residuals = (posterior.data.y - posterior.centres) / posterior.spread
+    steps = _STEPS_PER_SD * np.arcsinh(residuals / state.model.noise_moments[1])
+    cells = (steps - steps.min()).astype(np.intp)
+    table = np.array(
+        [np.bincount(*own, cells.max() + 1) for own in zip(cells, posterior.mass, strict=True)]
+    )
+    totals = table.sum(axis=0)
+    polynomials = legvander((2 * np.cumsum(totals) - totals) / totals.sum() - 1, _MOMENTS)[:, 1:]
+    sums = table @ polynomials * np.sqrt(2 * np.arange(1, _MOMENTS + 1) + 1)
+    squares = (sums**2 / (table.sum(axis=1)[:, None] + 1)).sum(axis=0)
     # The first moment is the curve's own affair. Each further one is charged as by AIC.
     return float(np.cumsum(squares[1:] / 2 - (state.count - 1)).max())
 

@@ -119,25 +119,23 @@ def _meetings(posterior: Posterior, pair: tuple[int, int]) -> Iterator[tuple[int
     """
     data, curves, gaps = posterior.data, posterior.model.curves, posterior.gaps(*pair)
     assert curves is not None
-    for term in curves.terms:
-        if not isinstance(term, Line):
-            continue
-        x = data.covariates[term.column]
+    columns = [term.column for term in curves.terms if isinstance(term, Line)]
+    if not data.is_ordered:
+        owners = np.repeat([t.column for t in curves.terms], [t.size for t in curves.terms])
+        apart = np.subtract(*curves.coefficients[list(pair)]) * (owners == np.c_[columns])
+        shares = design(curves.terms, data).at(apart) / posterior.sds[list(pair)].mean(axis=0)
+    for index, column in enumerate(columns):
+        x = data.covariates[column]
         if data.is_ordered:
             rows = _closest_approaches(x, np.abs(gaps))
         else:
-            owners = np.repeat([t.column for t in curves.terms], [t.size for t in curves.terms])
-            apart = np.subtract(*curves.coefficients[list(pair)]) * (owners == term.column)
-            along = (
-                apart @ design(curves.terms, data).dense / posterior.sds[list(pair)].mean(axis=0)
-            )
-            along += np.mean(gaps - along)
+            along = shares[index] + np.mean(gaps - shares[index])
             if (scatter := np.std(gaps - along)) > min(_BLURRED, along.std()):
                 continue
             order = np.argsort(x, kind="stable")
             rows = order[_closest_approaches(x[order], np.hypot(along[order], scatter))]
         if len(rows):
-            yield term.column, rows
+            yield column, rows
 
 
 def _swaps_of(
@@ -191,7 +189,7 @@ def _swaps_of(
     crowded = np.zeros(len(cuts), dtype=bool)
     for k in set(range(state.count)) - set(pair):
         crowded[1:-1] |= np.abs(posterior.gaps(pair[0], k)[at]) < _CROWDED
-    carries = Part.NOISES in state.parts or data.label is not None or data.subject is not None
+    carries = Part.NOISES in state.parts or data.label is not None
     hope = _HOPE + _HOPE_IF_UNCLEAR * (muddle + (crowded[first] | crowded[last] | carries))
     hope += _HOPE_PER_ROW * held * muddle**2
     found = zip(cuts[first], cuts[last], promise - promise[0], hope, strict=True)

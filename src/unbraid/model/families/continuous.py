@@ -95,8 +95,8 @@ class Continuous(BaseFamily):
     def kernel(self, data: Data, heights: Array | float, offsets: Array, sigmas: Array) -> Kernel:
         if data.lower is None or data.upper is None:
             return Exact(((data.y - heights) - offsets) * (1 / sigmas), sigmas)
-        ends = (((end - heights) - offsets) / sigmas for end in (data.lower, data.upper))
-        return Interval(next(ends), next(ends), sigmas)
+        middles, half_widths = data.intervals
+        return Interval((middles - heights) - offsets, half_widths, sigmas)
 
     def residuals(self, data: Data, heights: Array, spread: Array, counts: Array) -> Data:
         """One histogram of (y − heights) / spread. The arguments are (K, n)."""

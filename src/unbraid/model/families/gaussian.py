@@ -11,6 +11,7 @@ from unbraid.model.shape import LOG_ROOT_TAU
 
 _NARROWEST = 1e-12  # In σ: Φ could not tell the ends of a narrower interval apart.
 _LEAST_INFORMATION = 0.01  # Without it, one step would take a censored curve back to its prior.
+_TINY = float(np.finfo(float).tiny)
 _TAIL = 35.0  # In σ: the normal distribution function underflows soon after.
 
 
@@ -44,28 +45,29 @@ class Exact:
 class Interval:
     """q = Φ(b) − Φ(a), for an interval from a to b in units of σ around μ."""
 
-    def __init__(self, low: Array, high: Array, sigmas: Array) -> None:
+    def __init__(self, middles: Array, half_widths: Array, sigmas: Array) -> None:
+        """`middles` are measured from μ."""
         # Mirror each interval into the lower tail, where Φ is precise, and draw far ones in.
-        self._side = np.copysign(1.0, -(low + high))
-        near = np.minimum(high, -low)
-        drawn_in = np.maximum(-_TAIL - near, 0)
-        self._b = near + drawn_in
-        self._a = np.maximum(self._b - np.maximum(high - low, _NARROWEST), -_TAIL - 2)
-        self._q = np.maximum(ndtr(self._b) - ndtr(self._a), np.finfo(float).tiny)
-        self.log = np.log(self._q) - drawn_in * (_TAIL + drawn_in / 2)
-        self._sigmas = sigmas
+        self._middles, self._sigmas = middles, sigmas
+        near = (half_widths - np.abs(middles)) / sigmas
+        self._b = np.maximum(near, -_TAIL)
+        self._a = np.maximum(
+            self._b - np.maximum(half_widths * (2 / sigmas), _NARROWEST), -_TAIL - 2
+        )
+        self._q = ndtr(self._b) - ndtr(self._a) + _TINY
+        self.log = np.log(self._q) + (self._b - near) * (self._b + near) / 2
 
     @cached_property
     def _hazards(self) -> tuple[Array, Array]:
         """φ(a) / q and φ(b) / q"""
-        a, b = self._a, np.minimum(self._b, _TAIL)
-        return np.exp(-a * a / 2 - LOG_ROOT_TAU) / self._q, np.exp(
-            -b * b / 2 - LOG_ROOT_TAU
-        ) / self._q
+        a, b, factor = self._a, np.minimum(self._b, _TAIL), np.exp(-LOG_ROOT_TAU) / self._q
+        return np.exp(a * a / -2) * factor, np.exp(b * b / -2) * factor
 
     @property
     def shift(self) -> Array:
-        return np.asarray((self._hazards[0] - self._hazards[1]) * (self._side / self._sigmas))
+        return np.asarray(
+            np.copysign(self._hazards[1] - self._hazards[0], self._middles) / self._sigmas
+        )
 
     @property
     def stretch(self) -> Array:
