@@ -12,7 +12,7 @@ from unbraid.model.terms import Category, Level, Line, Spline, Term, Terms
 from unbraid.options import RegressionOptions
 
 # Knots of a spline in the search:
-_ROWS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS = 6, 8, 18  # of a curve along one x;
+_ROWS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS = 6, 8, 22  # of a curve along one x;
 _COARSE_KNOTS = 12  # of its weights and spread;
 _ADDITIVE_KNOTS, _ADDITIVE_COARSE_KNOTS = 8, 4  # the same for each of several covariates.
 _WEIGHT_SD, _SPREAD_SD = 5.0, 1.0  # Of the priors on a log weight and a log spread.
