@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from benchmarks.models import CURVES, Curves, random_curves
-from benchmarks.scoring import X_GRID, curve_error, told_error
+from benchmarks.scoring import X_GRID, curve_error, label_error, told_error
 from scipy import stats
 
-from unbraid import fit_regression
+from unbraid import fit_mixture, fit_regression
 
 NOISE = stats.norm(0, 0.2)
 STEEP = [lambda x, k=k: 100 * np.sin(9 * x) + 2 * np.sin(4 * x + 2 * k) for k in range(3)]
@@ -25,11 +25,12 @@ def with_two_peaks(model):
 CASES = {
     "swaps": (LIGHT, 1000, 1, False, 2),
     "swaps that promise a loss": (random_curves(1), 700, 1, True, 3),
-    "swaps of muddled curves": (random_curves(136), 700, 136, True, 3),
+    "swaps of muddled curves": (random_curves(45), 1000, 45, True, 3),
     "bridges": (random_curves(13), 700, 13, True, 3),
     "reroutes": (with_two_peaks(random_curves(35)), 1500, 35, True, 3),
     "windows along a trend": (Curves(STEEP, [0.5, 0.3, 0.2], [NOISE] * 3), 1500, 2, True, 3),
     "a curve from far rows": (LIGHT, 800, 0, False, 3),
+    "a wider search after many strays": (LIGHT, 800, 19, True, 3),
     "K again on all the rows": (RARE, 20_000, 0, False, 3),
     "a larger basis": (WIGGLY, 3000, 0, True, 1),
 }
@@ -44,8 +45,9 @@ def test_curves_need(name):
     assert curve_error(model, fit.predict(X_GRID)) < most * told_error(model, rows)
 
 
-def test_tilted_clouds_need_the_start_from_clusters():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", [0, 11])
+def test_tilted_clouds_need_the_start_from_clusters_with_its_weights(seed):
+    rng = np.random.default_rng(seed)
     label, x = rng.choice(3, 330, p=[0.45, 0.35, 0.2]), rng.normal(size=330)
     y = np.array([0, -3.2, 0])[label] + 0.55 * x + rng.normal(0, 0.7, 330)
     x += np.array([0, 3, 3.4])[label]
@@ -65,6 +67,45 @@ def test_a_steep_band_needs_the_charge_for_unclear_labels():
     assert np.sort(fit.predict([15])[0]) == pytest.approx([0, 0.3, 1], abs=0.08)
 
 
-def test_a_wide_band_needs_the_start_from_its_main_stream():
-    fit = fit_regression(*turbine(3, blur=1.2), 3)
+def test_light_regimes_need_the_start_from_levels():
+    fit = fit_regression(*turbine(6), 3)
     assert np.sort(fit.predict([15])[0]) == pytest.approx([0, 0.3, 1], abs=0.08)
+
+
+def test_three_values_of_x_need_swaps_across_voids():
+    model, rng = random_curves(12), np.random.default_rng(12)
+    x = rng.choice([0, 0.5, 1], 200 * len(model.weights))
+    label = rng.choice(len(model.weights), len(x), p=model.weights)
+    y = model.heights(x)[np.arange(len(x)), label] + rng.normal(0, 0.1, len(x))
+    assert label_error(label, fit_regression(x, y, label.max() + 1).predict_labels(x, y)) < 0.05
+
+
+def test_zeros_within_a_band_need_the_start_from_piles():
+    rng = np.random.default_rng(1)
+    x, is_zero = rng.random(600), rng.random(600) < 0.15
+    y = np.where(is_zero, 0, np.sin(5 * x) + rng.normal(0, 0.4, 600))
+    assert np.mean(fit_regression(x, y, 2).predict_labels(x, y) == is_zero) > 0.98
+
+
+def test_a_saturating_curve_needs_a_valley_at_a_handover_and_an_end_to_muddled_curves():
+    rng = np.random.default_rng(3)
+    x = 9 * rng.weibull(2.2, 3000)
+    y = np.clip(((x + rng.normal(0, 0.3, 3000)) ** 3 - 27) / 1701, 0, 1)
+    fit = fit_regression(x, 2000 * y + rng.normal(0, 5, 3000))
+    assert fit.n_components == 1 and len(fit.candidates) <= 3
+
+
+def test_a_band_at_a_corner_needs_room_beside_it():
+    model = Curves([lambda x: 5 * abs(x - 0.47), lambda x: -1 - x], [0.7, 0.3], [NOISE] * 2)
+    near, covered = np.linspace(0.4, 0.54, 15), []
+    for seed in range(4):
+        low, high = fit_regression(*model.columns(2000, seed), 2).band(near)
+        covered.append(((low <= model.heights(near)) & (model.heights(near) <= high))[:, 0])
+    assert np.mean(covered) > 0.85
+
+
+def test_heavy_tails_need_the_odds_against_a_group_under_another():
+    rng = np.random.default_rng(0)
+    label = rng.random(1000) < 0.4
+    y = rng.standard_t(3, 1000) + 2.5 * label
+    assert label_error(label.astype(int), fit_mixture(y, 2).predict_labels(y)) < 0.2

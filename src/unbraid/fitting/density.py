@@ -133,14 +133,6 @@ def _simpler(fit: ShapeFit, seen: set[bytes]) -> Iterator[ShapeFit]:
         for chosen in [changes] * (len(changes) > 1) + [[change] for change in changes]:
             plainer = shape.select(~np.any([peak for peak, _ in chosen], axis=0))
             yield fit.refitted(reduce(Shape.with_piece, (piece for _, piece in chosen), plainer))
-    # One Gaussian that is wider than the data may stand in for a tail past each end.
-    middle, length = fit.histogram.range
-    for index in np.flatnonzero(shape.gaussians[:, 2] > np.log(length / 2)):
-        if is_new(pieces == index, 1):
-            halves, log_mass = shape.select(pieces != index), shape.gaussians[index, 0] - np.log(2)
-            for end in middle + length * np.array([-0.5, 0.5]):
-                halves = halves.with_piece(np.array([log_mass, end, np.log(length / 6)]))
-            yield ShapeFit(fit.histogram, halves, fit.stray).climbed()
     # A piece within one cell may be its neighbour's edge, and a light piece may be strays.
     is_pile = fit.piece_rows.max(axis=1) > 0.7 * fit.piece_rows.sum(axis=1)
     for index in np.flatnonzero((is_pile | (shape.masses < 0.05)) & ~is_point.all()):

@@ -16,20 +16,16 @@ SEARCH_ORDERS = (3,)  # Of the curves' prior in the search: the middle one of th
 _TOLERANCE = 0.5  # The least gain that is worth another round.
 _PATIENCE = 3  # A climb is given up once this many rounds like its last would not reach its rival.
 _FIRST_STRAYS = 0.01
-_LONGEST_LEAP = 4.0  # In steps of EM.
 _WEIGHT_STEPS = 4  # That bring varying weights near a start's.
 
 
-def begin(problem: Problem, membership: Array, parts: Part, trust: Array | float = 1.0) -> State:
-    """A Gaussian model of the rows as `membership` (K, n) divides them.
-
-    `trust` scales each row's say in each curve.
-    """
+def begin(problem: Problem, membership: Array, parts: Part) -> State:
+    """A Gaussian model of the rows as `membership` (K, n) divides them."""
     data, count = problem.data, len(membership)
     mass, solutions = membership * data.counts, {}
     if problem.curve_terms:
         columns, strips = design(problem.curve_terms, data), Strips.of(problem.curve_terms, data)
-        weights = mass * trust / noise.rough_sd(problem, membership) ** 2
+        weights = mass / noise.rough_sd(problem, membership) ** 2
         quadratic = strips.fitting(weights, weights * data.y)
         prior = Prior.chosen(problem.curve_terms, quadratic, SEARCH_ORDERS, corners=True)
         # Steep curves change within a strip, so their residuals are fitted once more.
@@ -91,8 +87,9 @@ def climb(
     best = None
     for _ in range(rounds):
         state.problem.tick()
-        start, first = state, step(state, orders, refit_noise=True)
-        state = step(_extrapolated(start, first, step(first, tune_spread=True)))
+        start = state
+        state = step(state, orders, refit_noise=True)
+        state = step(_respread(step(_respread(state, (2,)))))
         gain = state.objective - start.objective
         if best is None:  # A start has not paid its Occam factors in full, so it may score higher.
             gain = abs(gain)
@@ -102,10 +99,8 @@ def climb(
     return best or state
 
 
-def step(
-    state: State, orders: tuple[int, ...] = (), refit_noise: bool = False, tune_spread: bool = False
-) -> State:
-    """One step of EM. Noise and spread both set the scale, so they take turns."""
+def step(state: State, orders: tuple[int, ...] = (), refit_noise: bool = False) -> State:
+    """One step of EM for all but the spread."""
     problem, model, posterior = state.problem, state.model, state.posterior
     solutions, occam = {}, state.noise_occam
     if model.curves is not None:
@@ -117,9 +112,6 @@ def step(
         )
     if refit_noise:
         model, occam = noise.refitted(state)
-    elif model.log_spread is not None:
-        quadratic = spread_quadratic(posterior, model.log_spread)
-        solutions["log_spread"] = _solve(state, "log_spread", quadratic, (2,) * tune_spread)
     size = problem.data.size
     left = size - posterior.mass.sum() + problem.tilt.get("stray_weight", 0)
     stray = (max(left, 0) + strays.COUNT) / strays.rate(model.stray_weight, size)
@@ -132,6 +124,14 @@ def reshaped(state: State) -> State:
     """`state` with noises of any shape, grown afresh."""
     model, occam = noise.refitted(state, afresh=not state.problem.is_normal)
     return replace(state, model=model, noise_occam=occam)
+
+
+def _respread(state: State, orders: tuple[int, ...] = ()) -> State:
+    """A step for the spread alone: it can stand in for noise and curves, and would overshoot."""
+    if (logs := state.model.log_spread) is None:
+        return state
+    quadratic = spread_quadratic(state.posterior, logs)
+    return solved(state, {"log_spread": _solve(state, "log_spread", quadratic, orders)})
 
 
 def _weights(state: State, responsibilities: Array, weights: Array, tune: bool) -> Solution:
@@ -157,20 +157,6 @@ def solved(state: State, solutions: dict[str, Solution]) -> State:
     predictors = {name: Predictor(s.prior.terms, s.coefficients) for name, s in solutions.items()}
     model = replace(state.model, **predictors)  # type: ignore[arg-type]
     return replace(state, model=model, solutions=state.solutions | solutions)
-
-
-def _extrapolated(start: State, first: State, second: State) -> State:
-    """A leap along the path of two steps (SQUAREM), since EM crawls where curves overlap."""
-    if (curves := second.model.curves) is None:
-        return second
-    assert start.model.curves is not None and first.model.curves is not None
-    a, b, c = start.model.curves.coefficients, first.model.curves.coefficients, curves.coefficients
-    pace, turn = b - a, c - 2 * b + a
-    grams = second.solutions["curves"].quadratic.gram
-    lengths = [np.einsum("ki,kij,kj", v, grams, v) for v in (pace, turn)]
-    leap = np.sqrt(np.clip(lengths[0] / (abs(lengths[1]) + 1e-300), 1, _LONGEST_LEAP**2))
-    curves = replace(curves, coefficients=a + 2 * leap * pace + leap**2 * turn)
-    return replace(second, model=replace(second.model, curves=curves))
 
 
 def _level(terms: Terms, levels: Array) -> Predictor:

@@ -27,7 +27,6 @@ from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
 _HOPE = 10.0  # The evidence that a reading may yet gain on the best once its outline is refined,
 _HOPE_PER_ROW = 0.002  # and what more for each row.
-_SCATTER = 0.05  # The most mass of a piece that may be taken for scatter.
 _TWO_PEAKS_ODDS = 3.0  # Against one group that is two plain peaks, however slight their valley.
 _MOST_REFINED = 2
 _READING_ROWS = 20_000  # More would rank readings by detail that none of them has exactly.
@@ -48,26 +47,6 @@ class _Option:
         noises = tuple(fit.shape.select(self.groups == k).normalised() for k in range(len(masses)))
         stray = fit.stray / (fit.stray + masses.sum())
         return Model(fit.histogram.family, masses / masses.sum(), noises, stray)
-
-    def unwrapped(self) -> "_Option":
-        """Without the light, wide pieces by which a group would reach around another one.
-
-        Their rows are scatter, and go to the background.
-        """
-        shape, owners = self.fit.shape, self.fit.piece_rows.argmax(axis=0)
-        y, kept = self.fit.histogram.cells.y, np.ones(len(self.groups), dtype=bool)
-        middles = self.fit.piece_rows @ y / (self.fit.piece_rows.sum(axis=1) + 1e-12)
-        peaks = {k: middles[np.argmax(shape.masses * (self.groups == k))] for k in set(self.groups)}
-        for piece in np.flatnonzero(shape.masses < _SCATTER):
-            group, held = self.groups[piece], y[owners == piece]
-            others = (peak for k, peak in peaks.items() if k != group)
-            is_around = any(np.any((held - peak) * (peaks[group] - peak) < 0) for peak in others)
-            kept[piece] = not is_around or middles[piece] == peaks[group]
-        if kept.all():
-            return self
-        stray = self.fit.stray + shape.masses[~kept].sum()
-        fit = ShapeFit(self.fit.histogram, shape.select(kept), stray).climbed()
-        return replace(self, fit=fit, groups=self.groups[kept])
 
     def refit(self, cells: Data) -> Model:
         histogram = replace(self.fit.histogram, cells=cells)
@@ -105,7 +84,7 @@ def estimate_groups(
         pooled = {k: o.model(o.fit) for k, o in found.ranked if o.fit.histogram.family is family}
         inside = sample.select((column.low <= sample.y) & (sample.y <= column.high))
         return estimate_known(inside, pooled, options, tick)
-    chosen = found.by_count[count or found.best_count].unwrapped()
+    chosen = found.by_count[count or found.best_count]
     fit = chosen.fit.climbed()
     problem = Problem(fit.histogram.cells, fit.histogram.family, fit.shape.floor, tick)
     state = State(problem, chosen.model(fit), noise_occam=fit.occam)
@@ -142,12 +121,10 @@ class _Options:
                 continue
             found = cuts(fit.shape, fit.histogram.family, fit.histogram.cells.size)
             partitions = partition(found, fit.shape.masses, CONCENTRATION if self.count else 0)
-            # Where each piece is a peak of its own, the evidence has borne out its valley.
-            is_plain = all(cut.clarity > -CHARGE for cut in found)
-            slight = sum(cut.clarity <= 0 for cut in found) * is_plain
+            # Where each of two pieces is a peak, the evidence has borne out their valley.
+            is_slight = len(found) == 1 and -CHARGE < found[0].clarity <= 0
             for k, (groups, log_prior) in enumerate(partitions[:MAX_COMPONENTS], 1):
-                unparted = min(slight, len(partitions) - k)
-                score = fit.evidence + lead + log_prior - _TWO_PEAKS_ODDS * unparted
+                score = fit.evidence + lead + log_prior - _TWO_PEAKS_ODDS * (is_slight and k == 1)
                 self._keep(k, _Option(fit, groups, score))
 
     def add_normal(self, free: ShapeFit, lead: float) -> None:

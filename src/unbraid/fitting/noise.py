@@ -13,12 +13,11 @@ from unbraid.model.model import Model, Posterior
 from unbraid.model.shape import Shape
 
 _MOST_ABSORBED = 0.8  # The share of a noise's variance that its curves may be taken to absorb.
-_FEW_ROWS = 20  # Below about this many, a component borrows a row's variance from the others.
+_BORROWED = 1.0  # The rows' worth by which a component's log variance leans to the others'.
 _LEAST_SHARE = 0.003  # EM could not move a variance that starts at 0.
 _GROWTH = (0.05, 20.0)  # The least and the most by which a step multiplies the σ² of counts.
 _WIDEST = 1.0  # Their σ, in standard units.
 _STEPS = 2  # For a shape, in each round of EM.
-_BLUR = 0.5  # The share of the curves' own error below which the noise shows no detail.
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,6 @@ class Residuals:
     """What the rows say of one noise."""
 
     cells: Data
-    absorbed: float  # The share of its variance that curves and subjects' levels have taken.
     level: float  # What the subjects of a group have in common. EM is slow to move it.
 
 
@@ -63,12 +61,11 @@ def residuals(state: State) -> list[Residuals | None]:
         own = slice(None) if len(model.noises) == 1 else slice(k, k + 1)
         if (size := mass[own].sum()) < 1:
             return None
+        # The share of the variance that curves and subjects' levels have taken is given back.
         absorbed = min(freedom[own].sum() / size, _MOST_ABSORBED)
         scale = spread[own] * (np.sqrt(1 - absorbed) if data.events is None else 1)
         pivots = centres[own] + (spread[own] - scale) * model.noise_moments[0, k]
-        return Residuals(
-            model.family.residuals(data, pivots, scale, mass[own]), absorbed, levels[k]
-        )
+        return Residuals(model.family.residuals(data, pivots, scale, mass[own]), levels[k])
 
     return [of_noise(k) for k in range(len(model.noises))]
 
@@ -78,9 +75,9 @@ def pooled(family: Family, parts: list[Residuals]) -> Residuals | None:
     if not parts:
         return None
     cells, sizes = Data.joined([part.cells for part in parts]), [p.cells.size for p in parts]
-    absorbed, level = np.average([(p.absorbed, p.level) for p in parts], axis=0, weights=sizes)
+    level = float(np.average([part.level for part in parts], weights=sizes))
     cells = family.residuals(cells, np.zeros((1, len(cells))), np.ones(1), cells.counts[None])
-    return Residuals(cells, absorbed, level)
+    return Residuals(cells, level)
 
 
 def fitted(
@@ -91,9 +88,8 @@ def fitted(
         if own is None:
             continue
         histogram = Histogram(problem.family, own.cells)
-        if afresh:  # The curves' own error blurs the finest detail.
-            sd = np.diff(histogram.quantile(np.array([0.16, 0.84])))[0] / 2
-            fit = grown(single(histogram, max(problem.floor, _BLUR * sd * np.sqrt(own.absorbed))))
+        if afresh:
+            fit = grown(single(histogram, problem.floor))
         else:
             fit = ShapeFit(histogram, shapes[k]).climbed(_STEPS)
         occam += fit.occam + (np.log(own.cells.size) / 2 if model.curves is None else 0)
@@ -149,8 +145,9 @@ def pooled_sds(squares: Array, rows: Array, freedom: Array, count: int) -> Array
     """REML's, for each component or for all at once, as `count` says."""
     spare = np.maximum(rows - freedom, (1 - _MOST_ABSORBED) * rows)
     common = max(squares.sum(), 0) / (spare.sum() + 1e-9)
-    borrowed = 1 / (1 + (spare / _FEW_ROWS) ** 2)
-    own = (np.maximum(squares, 0) + borrowed * common) / (spare + borrowed)
+    own = common * (np.maximum(squares, 0) / (common * spare + 1e-300)) ** (
+        spare / (spare + _BORROWED)
+    )
     return np.sqrt(own if count > 1 else [common])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from unbraid.arrays import Array
 from unbraid.fitting.binning import thinned
 from unbraid.fitting.em import begin, climb, reshaped
-from unbraid.fitting.moves import counts, parts
+from unbraid.fitting.moves import parts
 from unbraid.fitting.moves.bridges import bridged
 from unbraid.fitting.moves.reroutes import rerouted
 from unbraid.fitting.moves.swaps import untangled
@@ -20,16 +20,13 @@ from unbraid.model.terms import Spline, Term, blocks
 
 _LARGEST_BASIS = 160
 _FULL, _GROWTH = 0.6, 1.6  # A basis grows by this factor once a curve uses this share of it.
-_UNLIKE = 0.04  # The gain per row at which a part is beyond doubt, before the noise has a shape.
 _RACE_ROWS = 400  # Per curve.
 _HOPE = 30.0  # The score that a model may yet gain by dropping parts and by swaps.
 _SAME = 0.04  # Two divisions of the rows are the same if they differ in a smaller share.
 # Signs that the plain model is wrong, or was badly started:
 _FEW_ROWS = 150  # per curve, so that windows mislead and score tests miss much;
 _MANY_STRAYS = 0.01  # as a share of the rows;
-_CATCH_ALL = 4.0  # as the ratio of two noises, of which the wider may only collect leftovers;
-_MUDDLED, _CLEAR = 0.35, 0.85  # the purity of a curve, with many rows and with few;
-_ROUGH, _JUMPY = 12, 0.25  # and what more is asked if a curve has this much freedom, as for a jump.
+_MUDDLED, _CLEAR = 0.55, 0.85  # the purity of a curve, with many rows and with few.
 
 
 def first_sketch(problem: Problem, count: int, rival: float = -np.inf) -> State:
@@ -47,9 +44,6 @@ def sketch(
     possible = problem.possible(len(start))
     state = climb(begin(problem, start, (problem.required | extra) & possible), 2)
     state = widened(untangled(state, hopeful=False))
-    gains = parts.expected_gains(state, Part.NOISES | Part.SPREAD)
-    if gains and gains[part := max(gains, key=gains.__getitem__)] > _UNLIKE * problem.data.size:
-        return parts.switched(state, part)
     return climb(reshaped(state), 2, rival)
 
 
@@ -73,18 +67,16 @@ def mended(state: State) -> State:
 def is_doubtful(state: State, spare: int = 0) -> bool:
     """`spare` counts further curves that the rows may hold."""
     data = state.problem.data
-    is_rough = data.is_ordered and state.solutions["curves"].freedom.max() > _ROUGH
     # Any division of subjects is a clear one, so it is their rows that must be.
     bare = (
         state.posterior
         if data.subject is None
         else state.model.posterior(replace(data, subject=None))
     )
-    least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED + _JUMPY * is_rough
+    least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED
     return bool(
         data.label is not None
         or state.parts & ~Part.NOISES
-        or np.ptp(np.log(state.model.noise_moments[1])) > np.log(_CATCH_ALL)
         or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
         or data.size < spare * _FEW_ROWS * (state.count + spare)
         or purity(bare).min() < least
@@ -100,11 +92,6 @@ def wide_search(plain: State) -> State:
         trial = climb(reshaped(untangled(climb(trial, 1), hopeful=False)), 3)
         if trial.evidence > leader.score - _HOPE:
             leader = best(leader, parts.without_needless_parts(trial))
-    if leader.count > 2 and purity(leader.posterior).min() < _CLEAR:
-        # Two curves may share one band of rows, while a light one has none.
-        fewer = _rough(leader, counts.merged(leader, counts.most_overlapping(leader)))
-        if (start := counts.from_far_rows(fewer)) is not None:
-            leader = best(leader, grown_from(fewer, start))
     if leader is plain:
         return plain
     leader = parts.with_wanted_parts(mended(climb(leader, 4)))
@@ -113,14 +100,10 @@ def wide_search(plain: State) -> State:
 
 def grown_from(parent: State, start: Array) -> State:
     """A model from a start that `parent` gave, with the parts that it turns out to need."""
-    return parts.without_needless_parts(mended(_rough(parent, start)))
-
-
-def _rough(parent: State, start: Array) -> State:
     problem = parent.problem
     wanted = problem.possible(len(start)) if parent.parts else problem.required
     state = climb(begin(problem, heeding_labels(problem.data, start), wanted), 3)
-    return climb(reshaped(state), 3)
+    return parts.without_needless_parts(mended(climb(reshaped(state), 3)))
 
 
 def purity(posterior: Posterior) -> Array:

@@ -92,10 +92,10 @@ def cuts(shape: Shape, family: Family, rows: float) -> list[Cut]:
     atoms = family.as_seen(atoms)
     masses = np.bincount(owners, atoms.masses)
     middles = np.bincount(owners, atoms.masses * atoms.positions) / masses
-    spikes = _spikes(shape, atoms, middles)
-    ceilings = np.where(pieces < len(pieces) - len(shape.points), ceiling(0), ceiling(_DEEPEST / 4))
+    towering = _towering(shape, atoms, middles)
+    spikes = towering > 0
     found = [
-        Cut(pieces == piece, min(rows * masses[piece] - SPIKE_ROWS, ceilings[piece]))
+        Cut(pieces == piece, min(rows * masses[piece] - SPIKE_ROWS, towering[piece] - CHARGE))
         for piece in np.flatnonzero(spikes)
     ]
     ordered = np.sort(middles[~spikes])
@@ -173,10 +173,8 @@ def _pair_clarity(posterior: Posterior, j: int, k: int) -> float:
     lost, held = 0.0, posterior.mass[[j, k]].sum()
     if posterior.model.curves is not None:
         # Curves that take turns along x have only their handover in which to show a valley.
-        overlap = together[-1] / (
-            posterior.mass[light].sum() * posterior.model.weights[heavy] + 1e-9
-        )
-        held = max(max(held, _CURVE_ROWS) * min(overlap, 1) ** 2, _HANDOVER_ROWS)
+        apart = posterior.mass[light].sum() * posterior.model.weights[heavy] + 1e-9
+        held = max(max(held, _CURVE_ROWS) * min(together[-1] / apart, 1) ** 2, _HANDOVER_ROWS)
     for row in places:
         parts = posterior.densities_at(row)
         table = np.hstack(parts)
@@ -194,10 +192,9 @@ def ceiling(depth: float) -> float:
     return float(4 * (min(depth, _DEEPEST) + np.log(2)))
 
 
-def _spikes(shape: Shape, atoms: Atoms, middles: Array) -> Mask:
-    """The point masses, and the Gaussians that tower over a much wider piece beneath them."""
+def _towering(shape: Shape, atoms: Atoms, middles: Array) -> Array:
+    """The log of each piece's height over that of a much wider one beneath it, or else 0."""
     owners, pieces = shape.owners, np.arange(len(middles))
-    spikes = pieces >= len(pieces) - len(shape.points)
     variances = atoms.sigmas**2 + (atoms.positions - middles[owners]) ** 2
     sds = np.sqrt(np.bincount(owners, atoms.masses * variances) / np.bincount(owners, atoms.masses))
     z = (middles[:, None] - middles) / sds
@@ -205,10 +202,9 @@ def _spikes(shape: Shape, atoms: Atoms, middles: Array) -> Mask:
     own = heights.diagonal().copy()
     np.fill_diagonal(heights, -np.inf)
     beneath = heights.argmax(axis=1)
-    is_within = np.abs(z[pieces, beneath]) < 2
-    return np.asarray(
-        spikes | (is_within & (SPIKE * sds < sds[beneath]) & (own > heights.max(axis=1) + 1))
-    )
+    is_spike = (np.abs(z[pieces, beneath]) < 2) & (SPIKE * sds < sds[beneath])
+    heights = np.minimum(own - heights.max(axis=1), ceiling(0)) * is_spike
+    return np.where(shape.layout.sizes > 1, heights, ceiling(_DEEPEST / 4))
 
 
 def _overlap(atoms: Atoms, side: Mask) -> float:

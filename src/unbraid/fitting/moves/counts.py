@@ -1,7 +1,5 @@
 """Starts with one component more or fewer than a model has. Each is a membership (K, n)."""
 
-from itertools import combinations
-
 import numpy as np
 
 from unbraid.arrays import Array
@@ -17,17 +15,6 @@ def merged(state: State, pair: tuple[int, int]) -> Array:
     membership = state.posterior.responsibilities.copy()
     membership[pair[0]] += membership[pair[1]]
     return np.delete(membership, pair[1], axis=0)
-
-
-def most_overlapping(state: State) -> tuple[int, int]:
-    mass = state.posterior.mass
-
-    def shared(pair: tuple[int, int]) -> float:
-        return float(
-            mass[list(pair)].min(axis=0).sum() / (mass[list(pair)].sum(axis=1).min() + 1e-9)
-        )
-
-    return max(combinations(range(state.count), 2), key=shared)
 
 
 def from_far_rows(state: State) -> Array | None:

@@ -21,36 +21,30 @@ _DETAIL = 1e-4  # A gain for each row that only millions of rows detect, and tha
 
 def signals(state: State) -> list[Part]:
     """The parts that are off but look as if they would pay, strongest first."""
-    gains = expected_gains(state, ~Part.NONE)
+    tests = {Part.NOISES: _noise_test, Part.WEIGHTS: _weight_test, Part.SPREAD: _spread_test}
+    off = state.problem.possible(state.count) & ~state.parts
     # Varying weights may gain more once swaps have followed them, so they need only break even.
-    gains = {part: gain - PART_ODDS * (part is not Part.WEIGHTS) for part, gain in gains.items()}
+    gains = {part: tests[part](state) - PART_ODDS * (part is not Part.WEIGHTS) for part in off}
     least = _DETAIL * state.problem.data.size
     return sorted((part for part in gains if gains[part] > least), key=lambda part: -gains[part])
-
-
-def expected_gains(state: State, among: Part) -> dict[Part, float]:
-    """Of each part that is off, and may be on."""
-    tests = {Part.NOISES: _noise_test, Part.WEIGHTS: _weight_test, Part.SPREAD: _spread_test}
-    off = among & state.problem.possible(state.count) & ~state.parts
-    return {part: tests[part](state) for part in off}
 
 
 def with_wanted_parts(state: State) -> State:
     tried = Part.NONE
     while wanted := [part for part in signals(state) if part not in tried]:
         tried |= wanted[0]
-        state = best(state, switched(state, wanted[0]))
+        state = best(state, _switched(state, wanted[0]))
     return state
 
 
 def without_needless_parts(state: State) -> State:
     for part in (Part.SPREAD, Part.NOISES, Part.WEIGHTS):
         if part in state.parts & ~state.problem.required:
-            state = best(switched(state, part), state)
+            state = best(_switched(state, part), state)
     return state
 
 
-def switched(state: State, part: Part) -> State:
+def _switched(state: State, part: Part) -> State:
     parts = state.parts ^ part
     if part is Part.WEIGHTS:  # They decide which piece of a curve continues which.
         return untangled(climb(with_parts(state, parts), _ROUNDS, rival=state.evidence - _HOPE))

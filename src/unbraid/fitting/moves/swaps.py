@@ -18,14 +18,11 @@ from unbraid.model.terms import Line, design
 _NEAR = 8.0  # Standard deviations within which a closest approach may hide a crossing.
 _PARTED = 0.7  # Two dips in the gap are one meeting, unless it exceeds this between them.
 _VOID, _MOST_VOIDS = 0.07, 12  # A gap in x, as a share of its range, may hide a crossing too.
-_SEAM = 0.08  # The reach of a cut, as a share of the range of x.
 _PLACE = 0.0333  # Cuts within one such part of the range count as the same.
 _BLURRED = 3.0  # The scatter of a gap, from other covariates, that rules out a wrong turn.
 _END = 2.0  # Past every x.
 _HOPE = 8.0  # What a swap may gain beyond its promise,
-_HOPE_IF_UNCLEAR = 50.0  # and what more if its rows or its cuts are muddled with other curves.
-_HOPE_PER_ROW = 0.25  # For each row of a wholly muddled stretch, which has bent both curves.
-_CROWDED = 2.5  # A third curve within this many standard deviations muddles a cut.
+_HOPE_IF_UNCLEAR = 50.0  # and what more if its rows are muddled, or carry a noise or a label along.
 _ROUNDS = 4
 
 
@@ -62,25 +59,19 @@ def untangled(state: State, hopeful: bool = True) -> State:
 
 
 def applied(state: State, swap: Swap) -> State:
-    """A model like `state`'s, noise and all, refitted to the rows after a swap."""
+    """With new curves and weights for the rows after a swap, and the old noise and spread."""
     posterior, x = state.posterior, state.problem.data.covariates[swap.column]
     stretch = (swap.start <= x) & (x < swap.stop)
     # Either side gives the same curves, and the larger side keeps its noise.
     stretch = stretch if stretch.mean() < 0.5 else ~stretch
-    # Unclear rows at a cut would hand the old turn on to the new curves: let smoothness decide.
-    at_cut = np.minimum(np.abs(x - swap.start), np.abs(x - swap.stop)) < _SEAM
-    trust = np.where(at_cut, exchanged(clarity(posterior), swap.pair, stretch) ** 4, 1)
     membership = exchanged(posterior.responsibilities, swap.pair, stretch)
-    return climb(restarted(state, membership, trust), _ROUNDS, rival=state.evidence)
-
-
-def restarted(state: State, membership: Array, trust: Array) -> State:
-    """New curves and weights for another division of the rows, with the old noise and spread."""
-    model, fresh = state.model, begin(state.problem, membership, state.parts, trust)
+    model, fresh = state.model, begin(state.problem, membership, state.parts)
     noises = tuple(noise.shifted(-noise.atoms.mean) for noise in model.noises)
-    kept = replace(fresh.model, noises=noises, log_spread=model.log_spread)
-    solutions = state.solutions | fresh.solutions
-    return replace(state, model=replace(kept, subject_root=model.subject_root), solutions=solutions)
+    model = replace(
+        fresh.model, noises=noises, log_spread=model.log_spread, subject_root=model.subject_root
+    )
+    trial = replace(state, model=model, solutions=state.solutions | fresh.solutions)
+    return climb(trial, _ROUNDS, rival=state.evidence)
 
 
 def proposed(state: State) -> list[Swap]:
@@ -185,13 +176,10 @@ def _swaps_of(
     sums = np.c_[[0, 0], sums.cumsum(axis=1)]
     held, unclear = sums[:, last] - sums[:, first]
     muddle = (unclear / (held + 1e-9)) ** 2
-    # where a third curve crowds a cut, and where a curve carries more than its heights along.
-    crowded = np.zeros(len(cuts), dtype=bool)
-    for k in set(range(state.count)) - set(pair):
-        crowded[1:-1] |= np.abs(posterior.gaps(pair[0], k)[at]) < _CROWDED
-    carries = Part.NOISES in state.parts or data.label is not None
-    hope = _HOPE + _HOPE_IF_UNCLEAR * (muddle + (crowded[first] | crowded[last] | carries))
-    hope += _HOPE_PER_ROW * held * muddle**2
+    # and where a curve carries more than its heights along.
+    hope = _HOPE + _HOPE_IF_UNCLEAR * (
+        muddle + (Part.NOISES in state.parts or data.label is not None)
+    )
     found = zip(cuts[first], cuts[last], promise - promise[0], hope, strict=True)
     return [Swap(pair, column, *swap) for swap in found][1:]
 

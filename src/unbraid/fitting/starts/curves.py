@@ -17,6 +17,8 @@ from unbraid.model.data import Data
 _STRAYS = 0.005  # The background's density in the windows.
 _TREND = 0.05  # Rows that step by less than this follow a common trend, which dwarfs the gaps.
 _FAR = 3.0  # From the main stream, in standard deviations.
+_LEVEL_SHARE = 4  # A level starts as the shortest stretch of y with one in so many far rows.
+_APART = 8.0  # Two levels lie at least this many such stretches apart.
 _OFF_STREAM = 0.2  # The share of the rows that the main stream may leave to the background.
 
 
@@ -51,7 +53,7 @@ def other_starts(problem: Problem, count: int) -> Iterator[Array]:
     data, stream = problem.data, _main_stream(problem)
     residuals = (data.y - stream.posterior.means[0]) / stream.posterior.sds[0]
     if data.is_ordered:
-        starts = [_peeled(data, residuals, count), *clusters(data, count)]
+        starts = [_levels(data, residuals, count), *clusters(data, count)]
     else:
         starts = surfaces(problem, count, seed=1)
     if data.subject is not None:  # Subjects in the order of their residuals, and of their trends.
@@ -100,11 +102,16 @@ def _main_stream(problem: Problem) -> State:
     return climb(replace(state, model=replace(state.model, stray_weight=_OFF_STREAM)), 3)
 
 
-def _peeled(data: Data, residuals: Array, count: int) -> Array:
-    """The main stream, and clusters of the rows that lie far from it."""
+def _levels(data: Data, residuals: Array, count: int) -> Array:
+    """The main stream, and the commonest levels of the rows far from it."""
     distances = np.abs(residuals)
     far = distances >= min(_FAR, np.sort(distances)[-min(3 * count, len(data))])
     membership = np.zeros((count, len(data)))
-    membership[1:, far] = clusters(data.select(far), count - 1)[0]
     membership[0] = ~far
+    for level in membership[1:]:
+        if len(y := np.sort(data.y[far])) > _LEVEL_SHARE:
+            lengths = y[len(y) // _LEVEL_SHARE :] - y[: -(len(y) // _LEVEL_SHARE)]
+            apart = np.abs(data.y - y[lengths.argmin()] - lengths.min() / 2)
+            level[:] = far & (apart <= 1.5 * lengths.min())
+            far &= apart > _APART * lengths.min()
     return membership

@@ -85,7 +85,7 @@ class Continuous(BaseFamily):
         low, high = (ends - sum(self.reach) / 2) / ((self.reach[1] - self.reach[0]) / 2)
         cauchy = np.arctan2(high - low, 1 + low * high) / np.pi
         even = (np.clip(high, -1, 1) - np.clip(low, -1, 1)) / 2
-        background = np.log(self.far_strays * cauchy + (1 - self.far_strays) * even)
+        background = np.log(self.far_strays * cauchy + (1 - self.far_strays) * even + 1e-300)
         # A probability becomes a density over the interval's width, unless it is past a limit.
         widths = np.where(
             np.isinf(widths), 1, np.where(widths > 0, widths, 2 * _EXACT / self.slope(lowest))
