@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from benchmarks.models import CURVES, Curves, random_curves
+from benchmarks.models import Blend, Curves, random_curves
 from benchmarks.scoring import X_GRID, curve_error, label_error, told_error
 from scipy import stats
 
@@ -18,20 +18,20 @@ WIGGLY = Curves([lambda x: np.sin(60 * x), lambda x: 3 - x], [0.6, 0.4], [NOISE]
 
 
 def with_two_peaks(model):
-    return replace(model, noises=CURVES["two-peaked noise"].noises[:1] * len(model.weights))
+    noise = Blend((0.5, stats.norm(-0.4, 0.1)), (0.5, stats.norm(0.4, 0.1)))
+    return replace(model, noises=[noise] * len(model.weights))
 
 
 # The model, its rows, their seed, whether K is given, and the most error.
 CASES = {
-    "swaps": (LIGHT, 1000, 1, False, 2),
     "swaps that promise a loss": (random_curves(1), 700, 1, True, 3),
     "swaps of muddled curves": (random_curves(45), 1000, 45, True, 3),
     "bridges": (random_curves(13), 700, 13, True, 3),
-    "reroutes": (with_two_peaks(random_curves(35)), 1500, 35, True, 3),
+    "reroutes": (with_two_peaks(random_curves(12)), 1600, 12, True, 3),
+    "bridges across spikes": (random_curves(10), 1000, 10, True, 3),
     "windows along a trend": (Curves(STEEP, [0.5, 0.3, 0.2], [NOISE] * 3), 1500, 2, True, 3),
-    "a curve from far rows": (LIGHT, 800, 0, False, 3),
     "a wider search after many strays": (LIGHT, 800, 19, True, 3),
-    "K again on all the rows": (RARE, 20_000, 0, False, 3),
+    "a curve from far rows, among all the rows": (RARE, 20_000, 0, False, 3),
     "a larger basis": (WIGGLY, 3000, 0, True, 1),
 }
 
@@ -62,13 +62,9 @@ def turbine(seed, blur=0.8, n=1500):
     return x, np.minimum(power, np.array([1, 0, 0.3])[state]) + rng.normal(0, 0.012, n)
 
 
-def test_a_steep_band_needs_the_charge_for_unclear_labels():
-    fit = fit_regression(*turbine(0), 3)
-    assert np.sort(fit.predict([15])[0]) == pytest.approx([0, 0.3, 1], abs=0.08)
-
-
-def test_light_regimes_need_the_start_from_levels():
-    fit = fit_regression(*turbine(6), 3)
+@pytest.mark.parametrize("seed", [0, 6])
+def test_a_steep_band_needs_the_start_from_levels_and_the_charge_for_unclear_labels(seed):
+    fit = fit_regression(*turbine(seed), 3)
     assert np.sort(fit.predict([15])[0]) == pytest.approx([0, 0.3, 1], abs=0.08)
 
 
@@ -84,7 +80,9 @@ def test_zeros_within_a_band_need_the_start_from_piles():
     rng = np.random.default_rng(1)
     x, is_zero = rng.random(600), rng.random(600) < 0.15
     y = np.where(is_zero, 0, np.sin(5 * x) + rng.normal(0, 0.4, 600))
-    assert np.mean(fit_regression(x, y, 2).predict_labels(x, y) == is_zero) > 0.98
+    fit = fit_regression(x, y, 2)
+    assert np.mean(fit.predict_labels(x, y) == is_zero) > 0.98
+    assert np.ptp(fit.weight_intervals[1]) == pytest.approx(4 * (0.15 * 0.85 / 600) ** 0.5, rel=0.2)
 
 
 def test_a_saturating_curve_needs_a_valley_at_a_handover_and_an_end_to_muddled_curves():

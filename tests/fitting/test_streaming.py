@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from benchmarks.models import CURVES, SUBJECTS
+from benchmarks.scoring import error_of
 
 from unbraid import fit_mixture, fit_regression
 from unbraid.fitting import curves, known, streaming
@@ -66,3 +68,16 @@ def test_subjects_in_one_column(monkeypatch):
     streamed, whole = both_ways(monkeypatch, lambda: fit_mixture(y, 2, group=subject))
     assert_alike(streamed, whole)
     assert streamed.means == pytest.approx(whole.means, abs=np.ptp(whole.mean_intervals[0]) / 8)
+
+
+def test_skewed_noise_does_not_move_the_curves_of_subjects():
+    model = SUBJECTS["skewed noise"]
+    assert error_of(model, fit_regression(**model.arguments(100_000), n_components=2)) < 0.007
+
+
+@pytest.mark.parametrize("recorded", [lambda y: np.round(2 * y) / 2, lambda y: y.clip(-1, 2)])
+def test_many_rounded_or_clipped_rows_are_gathered_into_cells(recorded):
+    model = CURVES["skewed noise"]
+    x, y = model.columns(300_000)
+    fit = fit_regression(x, recorded(y), 2)
+    assert error_of(model, fit) < 0.006 and fit.convergence.converged

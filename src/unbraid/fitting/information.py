@@ -130,8 +130,8 @@ def _of_component(
         if predictor is not None
     ]
     matrix, table = np.vstack([*(part[0] for part in parts), np.ones(len(data))]), np.array(factors)
-    # At the mode a noise's scores sum to 0, unless its σ is at the floor.
-    table[2:] -= (table[2:] @ posterior.mass[k] / (posterior.mass[k].sum() + 1e-9))[:, None]
+    # Scores have the mean 0, but not at a σ's floor, where they would pass for the weight's.
+    table -= (table @ posterior.mass[k] / (posterior.mass[k].sum() + 1e-9))[:, None]
     slot = np.concatenate([*([part[1]] * len(part[0]) for part in parts), range(2, len(table))])
     column = np.minimum(np.arange(len(slot)), len(matrix) - 1)
     moments, scaled = (table * mass) @ table.T / (mass.sum() + 1e-9), matrix * np.sqrt(mass)
