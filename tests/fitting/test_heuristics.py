@@ -14,6 +14,11 @@ NOISE = stats.norm(0, 0.2)
 STEEP = [lambda x, k=k: 100 * np.sin(9 * x) + 2 * np.sin(4 * x + 2 * k) for k in range(3)]
 LIGHT = Curves([np.sin, np.cos, lambda x: 4 - x], [0.6, 0.37, 0.03], [NOISE] * 3)
 RARE = Curves([np.sin, lambda x: 4 - x], [0.997, 0.003], [NOISE] * 2)
+CLOSE = Curves(
+    [lambda x: 2 * np.sin(6.3 * x), lambda x: 1.5 - 3.5 * x * x],
+    [0.65, 0.35],
+    [stats.norm(0, 0.3)] * 2,
+)
 WIGGLY = Curves([lambda x: np.sin(60 * x), lambda x: 3 - x], [0.6, 0.4], [NOISE] * 2)
 
 
@@ -26,6 +31,7 @@ def with_two_peaks(model):
 CASES = {
     "swaps that promise a loss": (random_curves(1), 700, 1, True, 3),
     "swaps of muddled curves": (random_curves(45), 1000, 45, True, 3),
+    "swaps of a long muddled stretch": (CLOSE, 4000, 3, True, 3),
     "bridges": (random_curves(13), 700, 13, True, 3),
     "reroutes": (with_two_peaks(random_curves(12)), 1600, 12, True, 3),
     "bridges across spikes": (random_curves(10), 1000, 10, True, 3),
@@ -107,3 +113,11 @@ def test_heavy_tails_need_the_odds_against_a_group_under_another():
     label = rng.random(1000) < 0.4
     y = rng.standard_t(3, 1000) + 2.5 * label
     assert label_error(label.astype(int), fit_mixture(y, 2).predict_labels(y)) < 0.2
+
+
+def test_yes_or_no_by_subject_needs_the_starts_from_subjects():
+    rng = np.random.default_rng(0)
+    x, subject = rng.random(2000), np.arange(2000) // 10
+    odds = np.where(subject % 5 < 2, -6, 6) * (x - 0.5)
+    y = rng.random(2000) < 1 / (1 + np.exp(-odds))
+    assert fit_regression(x, y.astype(int), group=subject).n_components == 2

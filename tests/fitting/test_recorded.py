@@ -2,10 +2,15 @@
 
 import numpy as np
 import pytest
+from benchmarks.models import CURVES
+from benchmarks.scoring import error_of
 from scipy.special import expit, logit
 from scipy.stats import norm
 
 from unbraid import InputError, fit_mixture, fit_regression
+from unbraid.model.families import Continuous
+from unbraid.model.scale import Scale
+from unbraid.model.shape import Shape
 
 
 @pytest.fixture
@@ -249,3 +254,16 @@ def test_true_zeros_beside_a_curve_in_logs_are_a_curve(rng):
     x, is_zero = rng.uniform(0, 5, 400), np.arange(400) < 140
     fit = fit_regression(x, np.where(is_zero, 0, np.exp(x + rng.normal(0, 0.4, 400))))
     assert fit.settings.scale == "log" and fit.weights == pytest.approx([0.65, 0.35], abs=0.02)
+
+
+def test_a_deep_limit_under_two_curves_is_no_curve():
+    model = CURVES["skewed noise"]
+    x, y = model.columns(3000, seed=3)
+    fit = fit_regression(x, y.clip(-1, 2), 2)
+    assert fit.settings.limits == (-1, 2) and error_of(model, fit) < 0.05
+
+
+def test_a_mean_on_the_log_scale_is_not_swamped_by_a_tail_past_the_rows():
+    heavy = Shape(np.array([0, 0, -2, -1, 0, 0.3]), n_bells=1).atoms
+    family = Continuous(Scale("log"), 0, 1, (-5, 5))
+    assert 1 < family.mean(np.zeros(1), np.ones(1), heavy)[0] < 3

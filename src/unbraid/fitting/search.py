@@ -76,6 +76,7 @@ def is_doubtful(state: State, spare: int = 0) -> bool:
     least = _CLEAR if data.size < _FEW_ROWS * state.count else _MUDDLED
     return bool(
         data.label is not None
+        or (spare and data.subject is not None)  # Subjects may show a curve that rows do not.
         or state.parts & ~Part.NOISES
         or state.model.stray_weight > _MANY_STRAYS / (1 + 2 * spare)
         or data.size < spare * _FEW_ROWS * (state.count + spare)

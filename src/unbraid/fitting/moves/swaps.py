@@ -23,6 +23,7 @@ _BLURRED = 3.0  # The scatter of a gap, from other covariates, that rules out a 
 _END = 2.0  # Past every x.
 _HOPE = 8.0  # What a swap may gain beyond its promise,
 _HOPE_IF_UNCLEAR = 50.0  # and what more if its rows are muddled, or carry a noise or a label along.
+_HOPE_PER_ROW = 0.25  # For each row of a wholly muddled stretch, which has bent both curves.
 _ROUNDS = 4
 
 
@@ -180,6 +181,7 @@ def _swaps_of(
     hope = _HOPE + _HOPE_IF_UNCLEAR * (
         muddle + (Part.NOISES in state.parts or data.label is not None)
     )
+    hope += _HOPE_PER_ROW * held * muddle**2
     found = zip(cuts[first], cuts[last], promise - promise[0], hope, strict=True)
     return [Swap(pair, column, *swap) for swap in found][1:]
 

@@ -146,7 +146,9 @@ class Continuous(BaseFamily):
         if self.scale.name == "linear":
             return self.inverse(heights + spread * noise.mean)
         # Gauss and Hermite's quadrature, within each atom.
-        positions = noise.positions + np.outer(_NODES, noise.sigmas)
+        # A tail is cut off far past the rows, where it is a guess and yet could swamp the mean.
+        median, high = noise.quantile(np.array([0.5, 0.99]))
+        positions = np.minimum(noise.positions + np.outer(_NODES, noise.sigmas), 2 * high - median)
         masses = np.outer(_NODE_WEIGHTS / _NODE_WEIGHTS.sum(), noise.masses)
         return super().mean(
             heights, spread, Atoms(np.log(masses + 1e-300).ravel(), positions.ravel(), masses)
