@@ -75,7 +75,9 @@ def distinct(sample: Sample) -> Sample:
         for key in (sample.group, sample.label, sample.sizes, sample.y, *sample.covariates)
         if key is not None
     ]
-    order = np.lexsort(keys)
+    order = np.argsort(keys[-1])
+    if not np.diff(keys[-1][order]).all():
+        order = np.lexsort(keys)
     starts = np.flatnonzero(np.r_[True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0)])
     counts = np.ones(len(order)) if sample.counts is None else sample.counts[order]
     return replace(sample.select(order[starts]), counts=np.add.reduceat(counts, starts))

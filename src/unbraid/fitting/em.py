@@ -30,9 +30,9 @@ def begin(problem: Problem, membership: Array, parts: Part) -> State:
         prior = Prior.chosen(problem.curve_terms, quadratic, SEARCH_ORDERS, corners=True)
         # Steep curves change within a strip, so their residuals are fitted once more.
         rough = solve(quadratic, prior).coefficients
-        pull = strips.summed(weights * (data.y - columns.at(rough)))
+        pull = strips.summed(weights * (data.y - rough @ columns))
         solutions["curves"] = solve(Quadratic.around(rough, quadratic.gram, pull), prior)
-        residuals = data.y - columns.at(solutions["curves"].coefficients)
+        residuals = data.y - solutions["curves"].coefficients @ columns
         freedom, means = solutions["curves"].freedom, np.zeros(count)
     else:
         means = mass @ data.y / (mass.sum(axis=1) + 1e-9)
@@ -154,6 +154,8 @@ def _solve(state: State, name: str, quadratic: Quadratic, orders: tuple[int, ...
 
 
 def solved(state: State, solutions: dict[str, Solution]) -> State:
+    for solution in solutions.values():  # Rows that are fitted keep their columns.
+        design(solution.prior.terms, state.problem.data)
     predictors = {name: Predictor(s.prior.terms, s.coefficients) for name, s in solutions.items()}
     model = replace(state.model, **predictors)  # type: ignore[arg-type]
     return replace(state, model=model, solutions=state.solutions | solutions)

@@ -123,7 +123,7 @@ def _of_component(
     # for each parameter of the noise, whose column is 1.
     factors = [posterior.score[k] / scale, posterior.spread_score[k], *posterior.noise_scores(k)]
     parts = [
-        (design(predictor.terms, data).dense * weight, slot, blocks[index])
+        (design(predictor.terms, data) * weight, slot, blocks[index])
         for slot, (predictor, weight, blocks, index) in enumerate(
             ((model.curves, scale, layout.curves, k), (model.log_spread, 1, layout.spreads, noise))
         )
@@ -155,4 +155,4 @@ def _of_component(
 
 def weight_columns(state: State) -> Array:
     logs, data = state.model.log_weights, state.problem.data
-    return np.ones((1, len(data))) if logs is None else design(logs.terms, data).dense
+    return np.ones((1, len(data))) if logs is None else design(logs.terms, data)

@@ -30,14 +30,13 @@ class Strips:
 
     def __init__(self, terms: Terms, data: Data) -> None:
         spline, x, self._starts = terms[-1], data.x, None
-        matrix = design(terms, data)  # Rows that are fitted keep their columns.
         if isinstance(spline, Spline) and x is not None and x.ndim == 1 and data.subject is None:
             strips = np.interp(x, spline.knots, _STRIPS_PER_KNOT * np.arange(len(spline.knots)))
             self._starts = np.flatnonzero(np.diff(strips.astype(np.intp), prepend=-1))
             totals, moments = self.sums(np.array([data.counts, data.counts * x]))
             self.columns = columns(terms, moments / totals)
         else:
-            self.columns = matrix.dense
+            self.columns = design(terms, data)
 
     @classmethod
     def of(cls, terms: Terms, data: Data) -> "Strips":

@@ -254,5 +254,6 @@ def _corners(size: int) -> Array:
 
 def _plus_identity(matrices: Array) -> Array:
     diagonal = np.einsum("kii->ki", matrices)
-    diagonal += 1 + _JITTER * diagonal
+    diagonal *= 1 + _JITTER
+    diagonal += 1
     return matrices

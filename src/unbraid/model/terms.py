@@ -17,7 +17,6 @@ from unbraid.model.data import Data
 from unbraid.record import Matrix, Vector
 
 _DEGREE = 3
-_FEW_ROWS = 3000  # Up to this many, dense columns are the faster.
 _TICKS = 1024  # Several to each span of the finest spline.
 
 
@@ -138,43 +137,18 @@ Term = Annotated[Level | Line | Spline | Category, Field(discriminator="kind")]
 Terms = tuple[Term, ...]
 
 
-class Design:
-    """X (p, n), the terms' columns at some rows.
-
-    Along one x it is T Bᵀ, where each row has only four B-splines in B.
-    """
-
-    def __init__(self, terms: Terms, x: Array) -> None:
-        self._terms, self._x, self._banded = terms, x, None
-        if isinstance(spline := terms[-1], Spline) and x.ndim == 1 and len(x) > _FEW_ROWS:
-            self._banded = BSpline.design_matrix(x, spline.knots, _DEGREE, extrapolate=True)
-            self._change = spline.with_line
-
-    @cached_property
-    def dense(self) -> Array:
-        if self._banded is None:
-            return columns(self._terms, self._x)
-        return np.asarray(self._banded @ self._change).T
-
-    def at(self, coefficients: Array) -> Array:
-        """c X for (m, p) coefficients."""
-        if self._banded is None:
-            return coefficients @ self.dense
-        return np.array([self._banded @ own for own in coefficients @ self._change.T])
-
-
-def design(terms: Terms, data: Data) -> Design:
-    """The rows keep it."""
+def design(terms: Terms, data: Data) -> Array:
+    """The terms' columns at the rows, which keep them."""
     if terms not in data.designs:
         assert data.x is not None
-        data.designs[terms] = Design(terms, data.x)
-    found: Design = data.designs[terms]
+        data.designs[terms] = columns(terms, data.x)
+    found: Array = data.designs[terms]
     return found
 
 
 def columns(terms: Terms, x: Array) -> Array:
-    """(p, n), with each row of the data contiguous."""
-    matrix = np.empty((len(x), blocks(terms)[-1].stop)).T
+    """X (p, n). Among several covariates rows are often picked, so there each is contiguous."""
+    matrix = np.empty((blocks(terms)[-1].stop, len(x)), order="C" if x.ndim == 1 else "F")
     for term, block in zip(terms, blocks(terms), strict=True):
         matrix[block] = term.evaluate(np.eye(term.size), _own(term, x))
     return matrix
@@ -248,7 +222,7 @@ class Predictor:
     def at(self, data: Data, level_beyond: bool = False) -> Array:
         """(m, n) at the rows. With `level_beyond`, the ends of the range of x hold beyond it."""
         if self.terms in data.designs:
-            return design(self.terms, data).at(self.coefficients)
+            return self.coefficients @ design(self.terms, data)
         assert data.x is not None
         x = data.x
         if level_beyond:

@@ -33,9 +33,7 @@ def bridged(state: State) -> Iterator[State]:
     quadratic = quadratic_of(curves, posterior.data, information, pull)
     prior = state.solutions["curves"].prior.tuned(quadratic, SEARCH_ORDERS, corners=True)
     bridges = solve(quadratic, prior).coefficients
-    moved = np.quantile(
-        np.abs(columns.at(bridges) - posterior.heights) / posterior.sds, 0.98, axis=1
-    )
+    moved = np.quantile(np.abs(bridges @ columns - posterior.heights) / posterior.sds, 0.98, axis=1)
     for k in np.argsort(-moved)[: np.sum(moved > _MOVED)]:
         coefficients = np.where(np.arange(state.count)[:, None] == k, bridges, curves.coefficients)
         model = replace(state.model, curves=replace(curves, coefficients=coefficients))

@@ -17,7 +17,7 @@ from unbraid.model.terms import Line, design
 
 _NEAR = 8.0  # Standard deviations within which a closest approach may hide a crossing.
 _PARTED = 0.7  # Two dips in the gap are one meeting, unless it exceeds this between them.
-_VOID, _MOST_VOIDS = 0.07, 12  # A gap in x, as a share of its range, may hide a crossing too.
+_VOID = 0.07  # A gap in x, as a share of its range, may hide a crossing too.
 _PLACE = 0.0333  # Cuts within one such part of the range count as the same.
 _BLURRED = 3.0  # The scatter of a gap, from other covariates, that rules out a wrong turn.
 _END = 2.0  # Past every x.
@@ -115,7 +115,7 @@ def _meetings(posterior: Posterior, pair: tuple[int, int]) -> Iterator[tuple[int
     if not data.is_ordered:
         owners = np.repeat([t.column for t in curves.terms], [t.size for t in curves.terms])
         apart = np.subtract(*curves.coefficients[list(pair)]) * (owners == np.c_[columns])
-        shares = design(curves.terms, data).at(apart) / posterior.sds[list(pair)].mean(axis=0)
+        shares = apart @ design(curves.terms, data) / posterior.sds[list(pair)].mean(axis=0)
     for index, column in enumerate(columns):
         x = data.covariates[column]
         if data.is_ordered:
@@ -191,7 +191,7 @@ def _closest_approaches(x: Array, gaps: Array) -> Indices:
     those that follow a void in x."""
     starts = np.flatnonzero(np.diff(x) > 1e-9) + 1  # Never cut through tied x.
     widths = x[starts] - x[starts - 1]
-    voids = starts[np.argsort(-widths)[: min(np.sum(widths > _VOID), _MOST_VOIDS)]]
+    voids = starts[widths > _VOID]
     probes = starts[:: max(len(starts) // PROBES, 1)]
     gaps = gaps[probes]
     dips = np.flatnonzero((gaps[1:-1] < gaps[:-2]) & (gaps[1:-1] <= gaps[2:])) + 1

@@ -6,6 +6,7 @@ lines are (guesses, windows, K, 2) levels and slopes.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -51,8 +52,13 @@ class _Windows:
         x = (x - centres[:, None]) / widths[:, None]
         return cls(centres, widths, x, data.y[members], floor, stray)
 
+    @cached_property
+    def terms(self) -> Array:
+        x, y = self.x, self.y
+        return np.stack([np.ones_like(x), x, x * x, y, x * y, y * y], axis=2)
+
     def residuals(self, lines: Array) -> Array:
-        return self.y[:, None] - lines[..., :1] - lines[..., 1:] * self.x[:, None]
+        return np.asarray(self.y[:, None] - lines @ self.terms[..., :2].mT)
 
     def improve(
         self, lines: Array, variance: Array, steps: int, neighbours: Array | None = None
@@ -61,19 +67,17 @@ class _Windows:
 
         A line that continues none of the `neighbours`' lines counts against its guess.
         """
-        x, y, length = self.x, self.y, self.x.shape[1]
-        terms = np.stack([np.ones_like(x), x, x * x, y, x * y, y * y], axis=2)
-        weights = np.full(lines.shape[:3], 1 / lines.shape[2])
+        length, weights = self.x.shape[1], np.full(lines.shape[:3], 1 / lines.shape[2])
         variance = np.broadcast_to(variance, lines.shape[:2])[..., None]
         for step in range(steps + 1):
             joint = self.residuals(lines).astype(np.float32) ** 2
-            joint *= (-0.5 / variance)[..., None]
+            joint *= (-0.5 / variance).astype(np.float32)[..., None]
             joint = np.exp(np.maximum(joint, -40, out=joint), out=joint)
-            joint *= (weights / np.sqrt(2 * np.pi * variance))[..., None]
+            joint *= (weights / np.sqrt(2 * np.pi * variance)).astype(np.float32)[..., None]
             total = joint.sum(axis=2, keepdims=True) + self.stray
             if step == steps:
                 break
-            n, sx, sxx, sy, sxy, syy = np.moveaxis((joint / total) @ terms, 3, 0)
+            n, sx, sxx, sy, sxy, syy = ((joint / total) @ self.terms).transpose(3, 0, 1, 2)
             n = n + 1e-9
             slopes = (sxy - sx * sy / n) / (sxx - sx * sx / n + _SLOPE_PRECISION * variance)
             levels = (sy - slopes * sx) / n
