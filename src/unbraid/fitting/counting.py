@@ -7,13 +7,13 @@ import numpy as np
 
 from unbraid.fitting.choice import RIVAL, Candidate, Candidates
 from unbraid.fitting.moves import counts
-from unbraid.fitting.moves.parts import signals, with_wanted_parts
+from unbraid.fitting.moves.parts import signals
 from unbraid.fitting.sample import ROWS_PER_COMPONENT
 from unbraid.fitting.search import (
+    completed,
     first_sketch,
     grown_from,
     is_doubtful,
-    mended,
     purity,
     sketch,
     wide_search,
@@ -39,7 +39,7 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
 
     @cache
     def plain(count: int) -> State:
-        return with_wanted_parts(mended(sketched(count)))
+        return completed(sketched(count))
 
     for count in range(least, most + 1):
         rival = found.chosen.score if found.tried else -np.inf

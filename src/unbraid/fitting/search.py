@@ -19,7 +19,7 @@ from unbraid.model.model import Posterior
 from unbraid.model.terms import Spline, Term, blocks
 
 _LARGEST_BASIS = 160
-_FULL, _GROWTH = 0.6, 1.6  # A basis grows by this factor once a curve uses this share of it.
+_FULL, _GROWTH = 0.7, 1.6  # A basis grows by this factor once a curve uses this share of it.
 _RACE_ROWS = 400  # Per curve.
 _HOPE = 30.0  # The score that a model may yet gain by dropping parts and by swaps.
 _SAME = 0.04  # Two divisions of the rows are the same if they differ in a smaller share.
@@ -48,9 +48,16 @@ def sketch(
 
 
 def search(problem: Problem, count: int, sketched: State | None = None) -> State:
-    plain = mended(sketched or first_sketch(problem, count))
-    plain = parts.with_wanted_parts(plain)
+    plain = completed(sketched or first_sketch(problem, count))
     return wide_search(plain) if is_doubtful(plain) else plain
+
+
+def completed(sketched: State) -> State:
+    """With the parts that it wants, and mended. Each can stand in for the other."""
+    state = parts.with_wanted_parts(sketched)
+    if (better := mended(state)) is state:
+        return state
+    return parts.with_wanted_parts(parts.without_needless_parts(better))
 
 
 def mended(state: State) -> State:
