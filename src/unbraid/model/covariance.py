@@ -3,7 +3,7 @@
 With a root C Cᵀ of the covariance, a quantity with the gradient g has the standard error |Cᵀ g|.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
@@ -54,20 +54,22 @@ def _gradient(model: Model, k: int, quantity: Callable[[Atoms], Array]) -> Array
 
 
 def curve_loadings(
-    model: Model, root: Array, k: int, data: Data, probability: float | None = None
-) -> Array:
-    """(n, rank) Cᵀ g for component k's mean at the rows, or for one of its quantiles, on the scale
-    of the link. Either is its curve plus its spread times a point of its noise."""
+    model: Model, root: Array, data: Data, probability: float | None = None
+) -> Iterator[Array]:
+    """(n, rank) Cᵀ g for each component's mean at the rows, or for one of its quantiles, on the
+    scale of the link. Either is its curve plus its spread times a point of its noise."""
     assert model.curves is not None and data.x is not None
-    layout, noise, spreads = Layout(model), k % len(model.noises), model.spread(data)
-    spread = spreads[k % len(spreads), :, None]
-    point, slopes = _noise_point(model, k, probability)
-    loadings = columns(model.curves.terms, data.x).T @ root[layout.curves[k]]
-    loadings += spread * (slopes @ root[layout.noises[noise]])
-    if model.log_spread is not None:
-        of_spread = columns(model.log_spread.terms, data.x).T @ root[layout.spreads[noise]]
-        loadings += spread * point * of_spread
-    return np.asarray(loadings)
+    layout, spreads = Layout(model), model.spread(data)
+    of_curve = columns(model.curves.terms, data.x).T
+    of_spread = model.log_spread and columns(model.log_spread.terms, data.x).T
+    for k in range(model.count):
+        noise, (point, slopes) = k % len(model.noises), _noise_point(model, k, probability)
+        moves = slopes @ root[layout.noises[noise]]
+        if of_spread is not None:
+            moves = moves + point * (of_spread @ root[layout.spreads[noise]])
+        loadings = of_curve @ root[layout.curves[k]]
+        loadings += spreads[k % len(spreads), :, None] * moves
+        yield loadings
 
 
 @lru_cache(maxsize=64)
@@ -87,7 +89,7 @@ def _noise_point(model: Model, k: int, probability: float | None) -> tuple[Array
 
 
 def lengths(loadings: Array) -> Array:
-    return np.asarray(np.linalg.norm(loadings, axis=-1))
+    return np.asarray(np.sqrt(np.vecdot(loadings, loadings)))
 
 
 def _sizes(predictor: Predictor | None) -> list[int]:

@@ -53,9 +53,7 @@ def curve_fields(
     # Errors are on the scale of the link until they are reported.
     errors = slope_errors = np.zeros_like(heights)
     if report.root is not None:
-        loadings = np.array(
-            [curve_loadings(model, report.root, k, places) for k in range(model.count)]
-        )
+        loadings = np.array(list(curve_loadings(model, report.root, places)))
         errors, slope_errors = lengths(loadings), lengths(np.gradient(loadings, grid, axis=1))
     resamples = maxima = None
     if options.bootstrap:

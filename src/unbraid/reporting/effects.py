@@ -86,9 +86,7 @@ def coefficients(report: Report, frame: Frame) -> list[Coefficient]:
     heights = family.centre + family.unit * (
         model.heights(at) + model.spread(at) * model.noise_moments[0]
     )
-    errors = family.unit * np.array(
-        [lengths(curve_loadings(model, root, k, at)) for k in range(model.count)]
-    )
+    errors = family.unit * np.array(list(map(lengths, curve_loadings(model, root, at))))
     found[:0] = (
         _record("intercept", None, k, heights[k, 0], errors[k, 0]) for k in range(model.count)
     )

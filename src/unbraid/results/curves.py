@@ -141,10 +141,7 @@ class CurvesResult(Result):
         errors = np.empty((model.count, len(data)))
         for start in range(0, len(data), _BLOCK):
             block = data.select(rows := slice(start, start + _BLOCK))
-            errors[:, rows] = [
-                lengths(curve_loadings(model, root, k, block, probability))
-                for k in range(model.count)
-            ]
+            errors[:, rows] = list(map(lengths, curve_loadings(model, root, block, probability)))
         return errors
 
     def _standard(self, x: Column) -> Array:
