@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 Column = Any  # A list, a numpy array, or a pandas, polars or Arrow column.
 
 SIGN = re.compile(r"^\s*([<≤>≥])=?\s*")  # Of a censored cell, such as <0.5.
+DAY = 86_400  # Dates are held as seconds.
 
 _EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")

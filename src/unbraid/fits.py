@@ -13,6 +13,7 @@ from unbraid.frames import Frame, Origin
 from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
 from unbraid.results.result import RowExtras
 from unbraid.results.subjects import per_subject
+from unbraid.saving import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,7 +80,8 @@ class _Shown(Result):
 
         page = html.report(self, rows.read(self, columns, **extras))
         if path is not None:
-            Path(path).write_text(page, encoding="utf-8")
+            with replacing(Path(path)) as file:
+                file.write(page.encode())
         return page
 
     def predict_subjects(self, *columns: Column, **extras: Unpack[RowExtras]) -> Frame:

@@ -18,7 +18,7 @@ from unbraid.fitting.columns.table import prepare_table
 from unbraid.fitting.sample import prepare
 from unbraid.options import JobLabels, MixtureOptions, RegressionOptions
 from unbraid.progress import Progress, silent
-from unbraid.results.diagnostics import FitWarning
+from unbraid.results.diagnostics import READING_NOTE, FitWarning
 from unbraid.roles import CATEGORIES, ROLES, SEVERAL, Names, each, find_column, find_columns
 from unbraid.rows.added import RowOptions
 from unbraid.rows.blocks import row_output
@@ -27,7 +27,7 @@ from unbraid.tables.columns import about
 from unbraid.tables.selection import arguments, coded, require_filled
 
 BLOCK_ROWS = 1 << 16
-READING_NOTE = "reading_note"  # The code of a warning about how the file was read.
+
 
 _NAMED = ("y", "exposure", "trials")  # Roles whose names a fit is told once it is made.
 _OF_COVARIATES = ("linear", "shared", "categorical", "weights_on")

@@ -109,13 +109,14 @@ def fit(
     remotely = {"data": table, **request.names, **options, "name": name, "tags": tag or []}
 
     from unbraid import FitSet, requests, tables
+    from unbraid.results.diagnostics import READING_NOTE
     from unbraid.subsets.rows import predict
     from unbraid.subsets.table import run
 
     if subjects:
         requests.require_subjects(request)
     if url and detach:
-        with _connect(url, api_key, request, table) as client:
+        with _checked_client(url, api_key, request, table) as client:
             job = client.submit(**remotely)
         typer.echo(job.model_dump_json().encode() if as_json else job.id)
         return
@@ -123,13 +124,13 @@ def fit(
         if url is None:
             result = run(request, table, progress)
         else:
-            with _connect(url, api_key, request, table) as client:
+            with _checked_client(url, api_key, request, table) as client:
                 remote = client.fit_mixture if x is None else client.fit_regression
                 result = remote(**remotely, progress=progress)
     summary = result.summary
     if not isinstance(result, FitSet):
         result = requests.with_notes(result, request, table)
-        unsaid = [warning for warning in result.warnings if warning.code != requests.READING_NOTE]
+        unsaid = [warning for warning in result.warnings if warning.code != READING_NOTE]
         summary = result.model_copy(update={"warnings": unsaid}).summary
     typer.echo(result.to_json().encode() if as_json else summary(), err=STREAM in targets)
     if save:
@@ -266,7 +267,7 @@ def _request(
     return MixtureRequest.parse(model="mixture", **names, **options)
 
 
-def _connect(
+def _checked_client(
     url: str, api_key: str | None, request: "RegressionRequest | MixtureRequest", table: "pa.Table"
 ) -> "Client":
     """A client, once the rows are known to be worth sending."""

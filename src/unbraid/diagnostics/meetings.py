@@ -15,7 +15,6 @@ from unbraid.arrays import Array
 from unbraid.fitting.moves.swaps import exchanged
 from unbraid.model.model import Posterior
 
-SURE = 0.95  # A meeting with less confidence than this is reported as ambiguous.
 # Gaps, in standard deviations of the noise, at which two curves:
 _MEET, _PART = 1.3, 2.5  # meet and part;
 _SHARP_PART, _SHARP = 1.8, 6.0  # part, if the gap is this many standard errors;

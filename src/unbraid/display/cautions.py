@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 
-from unbraid.display.wording import SURE, listed, noun, place_name, plain
+from unbraid.display.wording import listed, noun, place_name, plain
 from unbraid.results import RegressionResult, Result
-from unbraid.results.diagnostics import FitWarning
+from unbraid.results.diagnostics import READING_NOTE, SURE, FitWarning
 
 _LONGEST = 1000
-_NOTE = "reading_note"  # How the file was read: worth knowing, but no fault of the fit.
 
 
 def cautions(fit: Result) -> list[str]:
@@ -26,11 +25,11 @@ def warning_names(fit: Result) -> list[str]:
 
 
 def notes(fit: Result) -> list[str]:
-    return [plain(note.message, _LONGEST) for note in fit.warnings if note.code == _NOTE]
+    return [plain(note.message, _LONGEST) for note in fit.warnings if note.code == READING_NOTE]
 
 
 def _warnings(fit: Result) -> list[FitWarning]:
-    return [warning for warning in fit.warnings if warning.code != _NOTE]
+    return [warning for warning in fit.warnings if warning.code != READING_NOTE]
 
 
 def _in_readers_words(fit: Result, text: str) -> str:

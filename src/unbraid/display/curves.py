@@ -21,9 +21,10 @@ from unbraid.display.rows import Rows
 from unbraid.display.ruler import Ruler, to_frame
 from unbraid.display.scatter import MOST_DOTS, draw_rows
 from unbraid.display.timeline import place, show_dates
-from unbraid.display.wording import SURE, is_clock, is_counted, quantity
+from unbraid.display.wording import is_clock, is_counted, quantity
 from unbraid.model.scale import Scale
 from unbraid.results import RegressionResult
+from unbraid.results.diagnostics import SURE
 
 _WIDE_RANGE = 30  # Counts whose curves span this factor are drawn on a log axis.
 

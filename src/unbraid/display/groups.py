@@ -19,9 +19,10 @@ from unbraid.display.previews import Groups, Lattice
 from unbraid.display.rows import Rows
 from unbraid.display.ruler import Ruler, from_frame
 from unbraid.display.scatter import mark_outside
-from unbraid.display.wording import SURE, is_counted, number, percent, plain, quantity
+from unbraid.display.wording import is_counted, number, percent, plain, quantity
 from unbraid.model.scale import Scale
 from unbraid.results import MixtureResult
+from unbraid.results.diagnostics import SURE
 
 _MOST_RUG = 600
 _SIZES = (np.arange(16) + 0.5) / 16  # The quantiles of exposure or trials that stand for all.

@@ -7,8 +7,9 @@ import numpy as np
 
 from unbraid.arrays import Array, Indices, Mask
 from unbraid.display.rows import BLOCK, Rows, as_x
-from unbraid.display.wording import SURE, is_counted
+from unbraid.display.wording import is_counted
 from unbraid.results import AdditiveResult, GroupResult, RegressionResult, Result
+from unbraid.results.diagnostics import SURE
 from unbraid.results.result import Posterior, RowExtras
 
 

@@ -17,8 +17,9 @@ from unbraid.arrays import Array
 from unbraid.display.cautions import warning_names
 from unbraid.display.palette import CAUTION, COLOURS, FAINT, INK, MUTED
 from unbraid.display.summary import headline
-from unbraid.display.wording import SURE, Notation, component_name, noun, percent, plain
+from unbraid.display.wording import Notation, component_name, noun, percent, plain
 from unbraid.results import Result
+from unbraid.results.diagnostics import SURE
 
 WIDE, NARROW = 8.0, 3.9  # Inches. Text keeps its size, so a phone can read the narrow picture.
 DOUBTFUL = f"under {SURE:.0%} sure"

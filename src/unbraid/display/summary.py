@@ -19,7 +19,6 @@ from unbraid.display.profiles import column_findings, column_table
 from unbraid.display.recording import recording
 from unbraid.display.rows import Rows
 from unbraid.display.wording import (
-    SURE,
     Notation,
     Table,
     component_name,
@@ -35,6 +34,7 @@ from unbraid.display.wording import (
     some,
 )
 from unbraid.results import AdditiveResult, ColumnsResult, MixtureResult, RegressionResult, Result
+from unbraid.results.diagnostics import SURE
 
 MOST_LISTED = 6
 _WIDTH, _MOST_LINES = 88, 50

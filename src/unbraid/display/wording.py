@@ -13,7 +13,6 @@ from unbraid.record import XValue
 from unbraid.results import RegressionResult, Result
 
 LONGEST_NAME = 60
-SURE = 0.95  # A row's component, or the way through a meeting, is doubtful below this probability.
 
 Table = dict[str, list[str]]  # Cells by heading.
 

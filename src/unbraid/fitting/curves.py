@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unbraid.fitting import counting
+from unbraid.fitting.basis import moved, widened, with_knots
 from unbraid.fitting.binning import MOST_ROWS, Guide, spread_points, thinned
 from unbraid.fitting.choice import Candidate, Candidates
 from unbraid.fitting.em import SEARCH_ORDERS, climb, reshaped, step
@@ -19,14 +20,15 @@ from unbraid.fitting.moves.swaps import untangled
 from unbraid.fitting.moves.zeros import with_extra_zeros
 from unbraid.fitting.problems import problem_of
 from unbraid.fitting.sample import Sample
-from unbraid.fitting.search import grown_from, moved, refined, search, widened
+from unbraid.fitting.search import grown_from, search
 from unbraid.fitting.state import State
 from unbraid.fitting.streaming import Stream
 from unbraid.model.data import Data
 from unbraid.options import RegressionOptions
 
 _SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000
-_KNOTS_PER_DECADE, _ADDITIVE_KNOTS_PER_DECADE, _FEWEST_ROWS = 10, 6, 25  # Of rows beyond those.
+# The knots for each tenfold of the rows above _FEWEST_ROWS, along one x and among covariates.
+_KNOTS_PER_DECADE, _ADDITIVE_KNOTS_PER_DECADE, _FEWEST_ROWS = 10, 6, 25
 _HOPE = 15.0  # A larger K within this of the best on a sample is judged again on all the rows.
 _CELL_HEIGHT, _FEWEST_STRIPS = 0.06, 200  # Cells as fine as this suit up to
 _CELL_ROWS = 300_000  # this many rows. Their bias must stay below the error, so they then shrink.
@@ -90,7 +92,7 @@ def _guide(frame: Frame, state: State, size: float) -> Guide:
 def _carried(found: State, data: Data, knots: int) -> State:
     """The search's answer on all the rows, which may show what a sample could not."""
     is_new = data is not found.problem.data
-    state = refined(moved(found, replace(found.problem, data=data)) if is_new else found, knots)
+    state = with_knots(moved(found, replace(found.problem, data=data)) if is_new else found, knots)
     state = reshaped(state if state is found else step(state, SEARCH_ORDERS))
     if is_new:
         return with_wanted_parts(untangled(widened(climb(state, 1)), hopeful=False))

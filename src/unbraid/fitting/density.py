@@ -9,9 +9,10 @@ from scipy.special import ndtr
 
 from unbraid.arrays import Array, Mask
 from unbraid.fitting.shape_prior import BLUR, EQUAL, SKEW_SD, TAILS_SD
-from unbraid.fitting.shapes import ROWS_PER_PIECE, Histogram, ShapeFit, grown
+from unbraid.fitting.shapes import Histogram, ShapeFit, grown
+from unbraid.fitting.starts.runs import runs
 from unbraid.fitting.valleys import cuts, partition
-from unbraid.model.shape import BELL, GAUSSIAN, Shape, log_width
+from unbraid.model.shape import BELL, Shape, log_width
 
 _OUTLINE_DETAIL = 8e-3  # The gain per row below which detail waits until the peaks are known.
 _SURE = 6.0  # No piece is tried across a valley with this clarity.
@@ -19,9 +20,8 @@ _UNLIKE_NORMAL = 3.0  # The gain that skewness and kurtosis must promise before 
 _PLAIN = 0.1  # A bell whose a and b are smaller is tried as a Gaussian.
 _MOST_BENT = np.array([3 * SKEW_SD, TAILS_SD])  # The largest a and b with which one starts.
 _HOPE = 10.0  # The log likelihood that one σ for all may lose, and yet have the higher evidence.
-_PASSES = 2
-_MOST_BOUNDS = 128
-_MARKS = np.arange(-2.0, 3.0)
+_PASSES = 2  # Of simplifying and then adding detail.
+_MARKS = np.arange(-2.0, 3.0)  # The normal scores at whose quantiles a bell is first fitted.
 _PARABOLA = np.linalg.pinv(np.vander(_MARKS[1:] - 0.5, 3, increasing=True))
 
 
@@ -35,38 +35,11 @@ def outline(histogram: Histogram, floor: float, points: Array, piled: Mask) -> S
     masses = np.log(piled @ cells.counts / cells.size)
     if not rest.any():
         return ShapeFit(histogram, Shape(masses, floor, points=points)).climbed()
-    shape = Shape(np.r_[_segments(histogram, rest, floor).ravel(), masses], floor, points=points)
+    shape = Shape(
+        np.r_[runs(histogram, rest, floor, _OUTLINE_DETAIL).ravel(), masses], floor, points=points
+    )
     first = ShapeFit(histogram, shape, 1 / np.sqrt(cells.size) / 10).climbed(detail=_OUTLINE_DETAIL)
     return grown(first, _OUTLINE_DETAIL)
-
-
-def _segments(histogram: Histogram, counts: Array, floor: float) -> Array:
-    """(pieces, 3) Gaussians for the runs of cells that suit one best, by dynamic programming.
-
-    A run of n rows with the variance v adds n log(n / √v) to the classification likelihood.
-    """
-    cells, order = histogram.cells, histogram.order
-    blur = histogram.family.grain(cells.y, cells) ** 2 + floor**2
-    if cells.lower is not None:
-        blur = blur + np.minimum(cells.intervals[1], histogram.range[1] / 10) ** 2 / 3
-    y = cells.y - histogram.range[0]
-    sums = np.cumsum((counts * [np.ones(len(y)), y, y * y + blur])[:, order], axis=1)
-    sums = np.c_[np.zeros(3), sums[:, :: -(len(y) // _MOST_BOUNDS + 1)][:, ::-1]]
-    rows, totals, squares = sums[:, :, None] - sums[:, None]  # By each run's end and start.
-    is_run, rows = rows >= min(ROWS_PER_PIECE, sums[0, -1]), np.maximum(rows, 1e-9)
-    means = totals / rows
-    sds = np.sqrt(np.maximum(squares / rows - means**2, floor**2))
-    charge = GAUSSIAN * np.log(cells.size + 1) + _OUTLINE_DETAIL * cells.size
-    gains = np.where(is_run, rows * np.log(rows / sds) - charge, -np.inf)
-    best = np.r_[0, np.full(len(rows) - 1, -np.inf)]
-    while ((longer := (gains + best).max(axis=1)) > best).any():
-        best = np.maximum(best, longer)
-    starts, end, pieces = (gains + best).argmax(axis=1), len(rows) - 1, []
-    while end:
-        run, end = (end, starts[end]), starts[end]
-        middle = histogram.range[0] + means[run]
-        pieces.append([np.log(rows[run] / cells.size), middle, log_width(sds[run], floor)])
-    return np.array(pieces)
 
 
 def refined(fit: ShapeFit) -> list[ShapeFit]:
@@ -86,10 +59,8 @@ def refined(fit: ShapeFit) -> list[ShapeFit]:
     if len(places := fit.shape.starts[fit.shape.layout.sizes > 1] + 2) > 1:
         parameters, masses = fit.shape.parameters.copy(), fit.shape.masses[: len(places)]
         parameters[places] = np.average(parameters[places], weights=masses)
-        shape, histogram = (
-            replace(fit.shape, parameters=parameters),
-            replace(fit.histogram, alike=EQUAL),
-        )
+        shape = replace(fit.shape, parameters=parameters)
+        histogram = replace(fit.histogram, alike=EQUAL)
         tried.append(ShapeFit(histogram, shape, fit.stray).climbed(rival=fit.objective - _HOPE))
     return sorted(tried, key=lambda fit: -fit.evidence)
 
@@ -143,11 +114,8 @@ def _simpler(fit: ShapeFit, seen: set[bytes]) -> Iterator[ShapeFit]:
 
 def _piece(fit: ShapeFit, pieces: Mask) -> Array:
     """One piece for the rows of some: a Gaussian, unless Jarque and Bera's test asks for a bell."""
-    rows, y, floor = (
-        fit.piece_rows[pieces].sum(axis=0) + 1e-12,
-        fit.histogram.cells.y,
-        fit.shape.floor,
-    )
+    rows = fit.piece_rows[pieces].sum(axis=0) + 1e-12
+    y, floor = fit.histogram.cells.y, fit.shape.floor
     size, log_mass = rows.sum(), np.log(fit.shape.masses[pieces].sum())
     mean = rows @ y / size
     sd = np.sqrt(rows @ (y - mean) ** 2 / size + floor**2)

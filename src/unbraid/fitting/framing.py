@@ -37,8 +37,9 @@ def best_frame(
     for frame in sorted(frames, key=lambda frame: isinstance(frame.family, Continuous)):
         problem, own = problem_of(frame, frame.data(few), options, tick), {}
         leader = best(*sketches.values()) if sketches else None
+        piles = leader and leader.problem.piles
         # A division in which a pile is a curve says nothing of a frame in which it is a limit.
-        is_alike = frame.reading.points == chosen.reading.points or not chosen.reading.points
+        is_alike = frame.reading.points == chosen.reading.points or not piles
         if leader and is_alike and len(leader.problem.data) == len(problem.data):
             start = begin(
                 problem, leader.posterior.responsibilities, leader.parts & problem.allowed

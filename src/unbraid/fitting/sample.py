@@ -142,13 +142,8 @@ def _check_family(sample: Sample, options: FitOptions) -> None:
     family, y = sample.family(options), sample.y
     if family in ("count", "binomial"):
         if options.family not in ("auto", family) or not options.is_plain:
-            name = (
-                "trials"
-                if sample.trials is not None
-                else "family"
-                if sample.sizes is None
-                else "exposure"
-            )
+            sizes = "exposure" if sample.trials is None else "trials"
+            name = "family" if sample.sizes is None else sizes
             message = f"{name} makes y a {family}, but other options take it for something else."
             remedy = "Leave out family, scale, limits, period, sigma and method."
             raise InputError("invalid_option", message, remedy, field=name)

@@ -61,7 +61,7 @@ def curve_loadings(
     assert model.curves is not None and data.x is not None
     layout, spreads = Layout(model), model.spread(data)
     of_curve = columns(model.curves.terms, data.x).T
-    of_spread = model.log_spread and columns(model.log_spread.terms, data.x).T
+    of_spread = None if model.log_spread is None else columns(model.log_spread.terms, data.x).T
     for k in range(model.count):
         noise, (point, slopes) = k % len(model.noises), _noise_point(model, k, probability)
         moves = slopes @ root[layout.noises[noise]]

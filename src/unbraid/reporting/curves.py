@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.arrays import Array, to_dates
+from unbraid.arrays import DAY, Array, to_dates
 from unbraid.diagnostics import warnings
-from unbraid.diagnostics.meetings import SURE, Course, meetings
+from unbraid.diagnostics.meetings import Course, meetings
 from unbraid.diagnostics.overlap import overlaps, support
 from unbraid.fitting.binning import spread_points, thinned
 from unbraid.fitting.estimate import Estimate
@@ -20,11 +20,10 @@ from unbraid.progress import Progress
 from unbraid.reporting.bootstrap import bootstrap
 from unbraid.reporting.common import Report, short
 from unbraid.reporting.noises import shared_fields
-from unbraid.results.diagnostics import FitWarning, Meeting
+from unbraid.results.diagnostics import SURE, FitWarning, Meeting
 from unbraid.results.regression import RowPreview
 
 _PREVIEW_ROWS, _PREVIEW_STEPS = 2000, 1000
-_DAY = 86_400
 
 
 def curve_fields(
@@ -133,9 +132,9 @@ def _ambiguities(found: list[Meeting], frame: Frame) -> list[FitWarning]:
         if not frame.axis.is_time:
             digits = 2 - int(np.floor(np.log10(x if frame.axis.is_log else span)))
             return f"x = {round(x, digits):.12g}"
-        is_clock = frame.axis.low >= 0 and frame.axis.high < _DAY
+        is_clock = frame.axis.low >= 0 and frame.axis.high < DAY
         return str(
-            x.strftime("%H:%M:%S" if is_clock else "%Y-%m-%d" + " %H:%M:%S" * (span < 45 * _DAY))
+            x.strftime("%H:%M:%S" if is_clock else "%Y-%m-%d" + " %H:%M:%S" * (span < 45 * DAY))
         )
 
     unsure = [meeting for meeting in found if meeting.confidence < SURE]

@@ -4,19 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unbraid.arrays import Array, Mask, to_dates
+from unbraid.arrays import DAY, Array, Mask, to_dates
 from unbraid.fitting.frame import Frame
 from unbraid.fitting.solve import Prior
 from unbraid.model.covariance import Layout, curve_loadings, lengths
 from unbraid.model.data import Data
 from unbraid.model.terms import Level, Spline, blocks, columns
 from unbraid.reporting.common import Report, Z
-from unbraid.results.additive import Effect
+from unbraid.results.additive import Effect, Form
 from unbraid.results.curves import Coefficient
 
 _POINTS = 51
 _NO_FREEDOM = 1e-3
-_DAY = 86_400
 
 
 def reference(frame: Frame) -> Array:
@@ -37,15 +36,10 @@ def effects(report: Report, frame: Frame) -> Iterator[Effect]:
         values, errors = _contrasts(report, frame, j, places)
         is_present, is_curved, is_shared = _form(prior, j)
         grid = to_dates(axis.original(places)) if axis.is_time else axis.original(places)
+        form: Form = "levels" if axis.levels else "curve" if is_curved.any() else "line"
         yield Effect(
             term=axis.name,
-            form="absent"
-            if not is_present.any()
-            else "levels"
-            if axis.levels
-            else "curve"
-            if is_curved.any()
-            else "line",
+            form=form if is_present.any() else "absent",
             shared=is_shared,
             in_weights=weights is not None and bool(_form(weights.prior, j)[0].any()),
             grid=None if axis.levels else grid,
@@ -68,11 +62,9 @@ def coefficients(report: Report, frame: Frame) -> list[Coefficient]:
             levels: list[str | None] = list(axis.levels[1:])
             values, errors = _contrasts(report, frame, j, np.arange(1.0, len(axis.levels)))
         elif not axis.is_log:
-            unit = (_DAY if axis.is_time else 1) / (axis.high - axis.low)
-            levels, (values, errors) = (
-                [None],
-                unit * np.array(_contrasts(report, frame, j, origin[0, j] + np.ones(1))),
-            )
+            unit = (DAY if axis.is_time else 1) / (axis.high - axis.low)
+            levels = [None]
+            values, errors = unit * np.array(_contrasts(report, frame, j, origin[0, j : j + 1] + 1))
             if not is_curved.any() and not axis.is_time:
                 origin[0, j] = axis.standard(np.zeros(1))[0]
         else:

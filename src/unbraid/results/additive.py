@@ -11,12 +11,14 @@ from unbraid.model.data import Data
 from unbraid.record import Matrix, Record, XVector
 from unbraid.results.curves import CurvesResult
 
+Form = Literal["absent", "line", "curve", "levels"]
+
 
 class Effect(Record):
     """What one covariate adds to each component, on the scale of the link."""
 
     term: str
-    form: Literal["absent", "line", "curve", "levels"]
+    form: Form
     shared: bool
     """Whether it is the same for all components."""
     in_weights: bool

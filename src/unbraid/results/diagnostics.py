@@ -4,6 +4,9 @@ from typing import Literal
 
 from unbraid.record import Record, XValue
 
+SURE = 0.95  # A row's component, or the way through a meeting, is doubtful below this probability.
+READING_NOTE = "reading_note"  # A warning's code: how the file was read, and no fault of the fit.
+
 
 class FitWarning(Record):
     code: str

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unbraid.arrays import Array, Indices
+from unbraid.arrays import Array, Indices, ranks
 from unbraid.fitting.columns.em import State
 from unbraid.fitting.columns.starts import clusters
 from unbraid.model.data import Data
@@ -45,7 +45,7 @@ def _by_label(state: State, data: Data, labelled: Array) -> State:
     atoms, names = np.nonzero(is_vote)
     shares = votes[atoms, names] / ((votes * is_vote).sum(axis=1)[atoms] + _TRACE)
     parts = state.mass[atoms] * (shares[:, None] * (1 - labelled.sum(axis=0)) + labelled[names])
-    others = len(labelled) + np.unique_inverse(owners[~is_named]).inverse_indices
+    others = len(labelled) + ranks(owners[~is_named])
     mass = np.vstack([parts, state.mass[~is_named]]) + _TRACE * data.counts / len(data)
     return state.on(data).problem.start(mass, state.prior, state.stray_rows, np.r_[names, others])
 
