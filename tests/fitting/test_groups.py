@@ -117,3 +117,10 @@ def test_the_previews_bars_hold_whole_steps_of_rounded_values():
 def test_two_plain_peaks_are_two_groups_even_if_their_valley_is_slight():
     y = np.random.default_rng(0).normal(size=2000) + 2.8 * (np.arange(2000) < 700)
     assert unbraid.fit_mixture(y).weights == pytest.approx([0.65, 0.35], abs=0.03)
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_bump_under_a_group_is_not_cut_off_before_a_group_beside_it(seed):
+    rng = np.random.default_rng(seed)
+    y = np.r_[rng.normal(0, 1, 700), rng.normal(-1, 0.25, 110), rng.normal(3.6, 0.6, 50)]
+    assert unbraid.fit_mixture(y, 2).predict_labels([-1, 0, 3.6]).tolist() == [0, 0, 1]

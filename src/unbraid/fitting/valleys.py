@@ -99,16 +99,16 @@ def cuts(shape: Shape, family: Family, rows: float) -> list[Cut]:
         for piece in np.flatnonzero(spikes)
     ]
     ordered = np.sort(middles[~spikes])
-    clarities = np.full(len(ordered) + 1, -np.inf)
+    clarities = np.full(len(ordered) + 1, -CHARGE)
     if len(ordered) > 1:
         for y, clarity in valleys(atoms.select(~spikes[owners]), rows):
             gap = ordered.searchsorted(y)
             clarities[gap] = max(clarities[gap], clarity)
     for middle, clarity in zip(ordered[1:], clarities[1:-1], strict=True):
         side = middles >= middle
-        if clarity == -np.inf:  # Of cuts without a valley, those that sort the rows come first.
+        if clarity < 0:  # The less of a valley, the more it counts how well a cut sorts the rows.
             overlap = _overlap(atoms, side[owners])
-            clarity = -CHARGE - overlap / 2 - _NESTED * max(2 * overlap - 1, 0)
+            clarity *= 1 + (overlap / 2 + _NESTED * max(2 * overlap - 1, 0)) / CHARGE
         found.append(Cut(side, clarity))
     return sorted(found, key=lambda cut: -cut.clarity)
 
@@ -202,7 +202,8 @@ def _towering(shape: Shape, atoms: Atoms, middles: Array) -> Array:
     own = heights.diagonal().copy()
     np.fill_diagonal(heights, -np.inf)
     beneath = heights.argmax(axis=1)
-    is_spike = (np.abs(z[pieces, beneath]) < 2) & (SPIKE * sds < sds[beneath])
+    # Where the wide one is under half its height, a valley opens and speaks for itself.
+    is_spike = (z[pieces, beneath] ** 2 / 2 < np.log(2)) & (SPIKE * sds < sds[beneath])
     heights = np.minimum(own - heights.max(axis=1), ceiling(0)) * is_spike
     return np.where(shape.layout.sizes > 1, heights, ceiling(_DEEPEST / 4))
 
