@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from benchmarks.models import Blend, Curves, random_curves
+from benchmarks.models import CURVES, Blend, Curves, random_curves
 from benchmarks.scoring import X_GRID, curve_error, label_error, told_error
 from scipy import stats
 
@@ -121,3 +121,8 @@ def test_yes_or_no_by_subject_needs_the_starts_from_subjects():
     odds = np.where(subject % 5 < 2, -6, 6) * (x - 0.5)
     y = rng.random(2000) < 1 / (1 + np.exp(-odds))
     assert fit_regression(x, y.astype(int), group=subject).n_components == 2
+
+
+@pytest.mark.parametrize("seed", [3, 10])
+def test_unequal_noise_needs_its_part_before_further_curves_stand_in_for_it(seed):
+    assert fit_regression(*CURVES["unequal noise"].columns(2000, seed)).n_components == 2

@@ -56,8 +56,10 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
         if abs(count - leader.state.count) <= 1 and state.score > leader.score - hope:
             found.add(plain(count))
     # A part may stand in for a missing curve, or a curve for a missing part.
-    state = found.chosen.state
-    if not (is_muddled or is_doubtful(state, spare=1) or (state.parts and state.count > 2)):
+    leader = found.chosen
+    leading = (c.state for c in found.tried if c.score >= leader.score)  # Parted or not.
+    has_both = any(state.parts and state.count > 2 for state in leading)
+    if not (is_muddled or has_both or is_doubtful(leader.state, spare=1)):
         return found
     previous = None
     for count in range(least, most + 1):
