@@ -7,7 +7,6 @@ import numpy as np
 
 from unbraid.fitting.choice import RIVAL, Candidate, Candidates
 from unbraid.fitting.moves import counts
-from unbraid.fitting.moves.parts import signals
 from unbraid.fitting.sample import ROWS_PER_COMPONENT
 from unbraid.fitting.search import (
     completed,
@@ -44,18 +43,16 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
     for count in range(least, most + 1):
         rival = found.chosen.score if found.tried else -np.inf
         state = found.add(sketched(count, rival)).state
-        # Ever more curves that overlap, and yet gain, only stand in for a missing part.
+        if count > least and sketches[count - 1].score > state.score - _HOPE - _HOPE_PER_ROW * size:
+            found.add(plain(count - 1))  # The further curve may only stand in for a missing part.
+        chosen = found.chosen.state
+        # So do ever more curves that overlap, and yet gain.
         is_muddled = count > 2 and state.score > rival and purity(state.posterior).mean() < _MUDDLED
-        if is_muddled or (
-            count > found.chosen.state.count and (count > 2 or not signals(found.chosen.state))
-        ):
+        if is_muddled or count > chosen.count + bool(chosen.parts):
             break
-    leader = found.chosen
-    for count, state in sketches.items():
-        hope = _HOPE + _HOPE_PER_ROW * size if count < leader.state.count else RIVAL
-        if abs(count - leader.state.count) <= 1 and state.score > leader.score - hope:
-            found.add(plain(count))
-    # A part may stand in for a missing curve, or a curve for a missing part.
+    if state.score > found.chosen.score - RIVAL:
+        found.add(plain(count))
+    # A part may also stand in for a missing curve.
     leader = found.chosen
     leading = (c.state for c in found.tried if c.score >= leader.score)  # Parted or not.
     has_both = any(state.parts and state.count > 2 for state in leading)
@@ -70,8 +67,7 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
         if fitted.unparted and fitted.score > found.chosen.score and count > least + 1:
             found.add(grown_from(fitted.state, counts.merged(fitted.state, fitted.unparted[0])))
         gains = previous is None or fitted.score > previous.score
-        is_left = counts.from_far_rows(found.chosen.state) is not None
-        if count > found.chosen.state.count + (gains or is_left):
+        if count > found.chosen.state.count + gains:
             break
         previous = fitted
     return found
