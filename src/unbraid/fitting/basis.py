@@ -8,7 +8,7 @@ from unbraid.fitting.em import climb
 from unbraid.fitting.state import Problem, State
 from unbraid.model.terms import Spline, Term, blocks
 
-_LARGEST_BASIS = 160
+_LARGEST_BASIS = 160  # A step's cost grows with its cube.
 _FULL, _GROWTH = 0.7, 1.6  # A basis grows by this factor once a curve uses this share of it.
 
 

@@ -13,10 +13,10 @@ from unbraid.fitting.sample import Sample
 from unbraid.model.data import Data
 
 MOST_ROWS = 40_000  # Beyond this, (x, y) rows are gathered into cells.
-_BLOCK = 1 << 16
+_BLOCK = 1 << 16  # Rows that are binned at once, to bound the memory.
 _TICKS = 1 << 16  # Strips start at multiples of 1 / _TICKS, so that a table can look them up.
 _GOLDEN = (np.sqrt(5) - 1) / 2  # Its multiples never fall into step with a cycle.
-_BINS, _ROWS_PER_BIN = 16, 60
+_BINS, _ROWS_PER_BIN = 16, 60  # Of a covariate; a draw keeps that many rows of a rare bin.
 NEARLY_HALF = 0.49371  # Never lands on a rounded value, where float error would pick the side.
 _SMOOTHING = 0.07  # Of the distances between spread points, as a share of their number.
 

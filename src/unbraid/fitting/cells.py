@@ -10,8 +10,8 @@ from unbraid.fitting.binning import NEARLY_HALF
 from unbraid.fitting.screening import Screened
 from unbraid.fitting.ties import Ties
 
-_HALVINGS = 6
-_EQUAL_CELLS = 32
+_HALVINGS = 6  # Which give at most 64 cells,
+_EQUAL_CELLS = 32  # cut again at this many quantiles, so that no cell is heavy.
 _MOST_VALUES = 200  # Up to this many distinct values each have a cell.
 _PROBED = 5000  # Rows among which distinct values are sought.
 

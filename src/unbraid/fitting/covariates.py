@@ -10,9 +10,9 @@ from unbraid.errors import InputError, LimitError
 from unbraid.model.axis import Axis
 from unbraid.options import MAX_COVARIATES, RegressionOptions
 
-_MOST_LEVELS = 200
+_MOST_LEVELS = 200  # Each is a coefficient of every component.
 _ROWS_PER_LEVEL = 2  # A category with fewer, on average, is an id.
-_ROWS_PER_COEFFICIENT = 2
+_ROWS_PER_COEFFICIENT = 2  # With fewer, a surface could pass through any rows.
 _SAME = 1 - 1e-9  # The correlation of a column with its copy in other units.
 _PROBED = 5000  # Rows in which copies are sought.
 

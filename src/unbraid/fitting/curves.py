@@ -26,7 +26,7 @@ from unbraid.fitting.streaming import Stream
 from unbraid.model.data import Data
 from unbraid.options import RegressionOptions
 
-_SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000
+_SEARCH_ROWS, _SEARCH_ROWS_PER_CURVE = 4000, 1000  # Enough to show where curves run.
 # The knots for each tenfold of the rows above _FEWEST_ROWS, along one x and among covariates.
 _KNOTS_PER_DECADE, _ADDITIVE_KNOTS_PER_DECADE, _FEWEST_ROWS = 10, 6, 25
 _HOPE = 15.0  # A larger K within this of the best on a sample is judged again on all the rows.

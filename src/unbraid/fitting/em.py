@@ -15,7 +15,7 @@ from unbraid.model.terms import Predictor, Terms, blocks, design
 SEARCH_ORDERS = (3,)  # Of the curves' prior in the search: the middle one of those on offer.
 _TOLERANCE = 0.5  # The least gain that is worth another round.
 _PATIENCE = 3  # A climb is given up once this many rounds like its last would not reach its rival.
-_FIRST_STRAYS = 0.01
+_FIRST_STRAYS = 0.01  # A start's stray weight, from which EM can move either way.
 _WEIGHT_STEPS = 4  # That bring varying weights near a start's.
 
 

@@ -12,9 +12,9 @@ from unbraid.fitting.state import State
 from unbraid.model.data import Data
 from unbraid.model.model import Model
 
-_ORDERS = (2, 3, 4)
-_TOLERANCE = 0.1
-_MOST_ROUNDS, _REFIT_ROUNDS = 30, 3
+_ORDERS = (2, 3, 4)  # The derivatives that a curve's prior may penalise.
+_TOLERANCE = 0.1  # A step worth less moves no estimate by half its standard error.
+_MOST_ROUNDS, _REFIT_ROUNDS = 30, 3  # A refit starts near its mode, and needs few.
 _MISLED = 25.0  # A fall in the score which shows that the new priors rest on a poor quadratic.
 _SLIP = 5.0  # A fall in the score that binning the residuals does not explain.
 

@@ -28,7 +28,7 @@ from unbraid.options import MAX_COMPONENTS, MixtureOptions
 _HOPE = 10.0  # The evidence that a reading may yet gain on the best once its outline is refined,
 _HOPE_PER_ROW = 0.002  # and what more for each row.
 _TWO_PEAKS_ODDS = 3.0  # Against one group that is two plain peaks, however slight their valley.
-_MOST_REFINED = 2
+_MOST_REFINED = 2  # Readings, since refining takes most of the time.
 _READING_ROWS = 20_000  # More would rank readings by detail that none of them has exactly.
 _NOTHING = 40.0  # How far past its cell a point mass on the bound of a scale is put, in logs.
 

@@ -26,7 +26,7 @@ _LOG_MASS_SD = 2.0  # Of the prior on a log weight or a log mass, which only mat
 # The power of the largest probability that is how sure a row is, and a subject: they are fewer.
 _STRICTNESS, _SUBJECT_STRICTNESS = 32, 4
 _RANGE = 6.0  # Of a noise, in standard deviations, as its prior takes it.
-_ROWS_PER_COEFFICIENT = 50
+_ROWS_PER_COEFFICIENT = 50  # In a draw from which the information is taken.
 _BLOCK = 250_000  # The entries of the terms' columns that are held at once.
 _SURE = 1e-3  # A subject with less doubt than this adds no outer product.
 

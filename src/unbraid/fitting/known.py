@@ -20,7 +20,7 @@ from unbraid.model.data import Data
 from unbraid.model.model import Model
 from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
-_SEARCH_ROWS = 10_000
+_SEARCH_ROWS = 10_000  # On which K and the starts are compared.
 _POINT_WIDTH = 1e-4  # The least σ, so that repeated values do not drown all else.
 
 

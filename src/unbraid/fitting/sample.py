@@ -15,10 +15,10 @@ from unbraid.model.families import Binomial, Count
 from unbraid.model.scale import Scale
 from unbraid.options import MAX_COMPONENTS, FitOptions, RegressionOptions
 
-ROWS_PER_COMPONENT = 5
-MAX_TOTAL_WEIGHT = 1e12
+ROWS_PER_COMPONENT = 5  # Fewer cannot show a place, a width and a weight.
+MAX_TOTAL_WEIGHT = 1e12  # Beyond it, rounding would swamp a log likelihood.
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Knuth's hashing.
-_PROPORTION = 1e12
+_PROPORTION = 1e12  # The most by which an option may differ from the data's range.
 _ARCS = 72  # In which the emptiest part of a circle is sought.
 _NARROWEST = 1e-140  # Squares of its finest detail stay above 0.
 

@@ -13,7 +13,7 @@ from unbraid.model.data import Data
 from unbraid.model.model import Posterior
 from unbraid.model.terms import Predictor, Spline, Terms, columns, design
 
-_STRIPS_PER_KNOT = 8
+_STRIPS_PER_KNOT = 8  # A spline's columns then hardly change within one.
 _CACHED = 100_000  # Numbers that the processor's cache holds.
 _NEGLIGIBLE = 0.02  # As a root of information, relative to the mean.
 _LEAST_RATIO = 0.2  # Of Fisher's information to EM's, so that no step is over 5 of EM's.

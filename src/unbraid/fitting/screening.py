@@ -13,7 +13,7 @@ _CODE = re.compile(r"-9|-?99+(\.9+)?|-?(777+|888+|99+[78])")  # Usual codes for 
 _CODE_GAP = 0.3  # A code lies this share of itself, and of the range, from every other value.
 _BREAK = 2.0  # A gap this many times the range so far may cut off what lies beyond it.
 _FAR = 20.0  # A few repeated values this many ranges away are codes, however they are spelt.
-_SMALLEST_GROUP = 5
+_SMALLEST_GROUP = 5  # Fewer far rows are strays.
 _TIGHT, _SIZEABLE = 10.0, 0.03  # Far values are a group if the gap is this many of their spacings,
 # or if they are this share of the rows.
 _DECADES = 4.0  # Values whose 1st and 99th percentiles differ by this factor may suit logs.

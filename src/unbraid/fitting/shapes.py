@@ -23,15 +23,15 @@ from unbraid.model.shape import LOG_ROOT_TAU, Shape, log_width
 
 _EQUAL_ODDS = 1.5  # The log prior odds against one σ for all pieces.
 _TOLERANCE = 0.03  # A gain in log likelihood that is not worth another step.
-_MOST_STEPS = 40
+_MOST_STEPS = 40  # A climb that needs more is on a ridge, where little is left to gain.
 _DAMPING = 0.03  # The share of EM's information that steadies the curvature.
 _CAUTION = 2.0  # The first step's damping, over the root of the gain per row that is left.
-_MOST_PIECES = 32
-ROWS_PER_PIECE = 5
+_MOST_PIECES = 32  # Enough for twelve groups of two or three each.
+ROWS_PER_PIECE = 5  # Fewer cannot fix its three parameters.
 _PROMISE = 4.0  # The gain that a score test must expect before a piece is tried.
 _DETAIL = 1e-4  # A further gain for each row: finer detail moves a density by under 1%.
-_TRIAL_RANKS = np.linspace(0.02, 0.98, 11)
-_TRIAL_MISFITS = 4
+_TRIAL_RANKS = np.linspace(0.02, 0.98, 11)  # The quantiles at which a new piece is tried,
+_TRIAL_MISFITS = 4  # and also at this many of the worst-fitted cells.
 _TRIAL_WIDTHS = np.array([[0.1], [0.3], [0.65], [2.0]])  # Relative to the piece that is there.
 
 

@@ -11,7 +11,7 @@ from unbraid.fitting.screening import Screened
 _MOST_VALUES, _MOST_DISTINCT = 40_000, 2000  # That suffice to judge rounding.
 _ON_LATTICE, _SLACK = 0.8, 0.02  # The share of gaps that must be this near whole steps.
 PROBES = np.linspace(0, 1, 401)  # Quantiles that find every value with 0.25% of the rows.
-_FEWEST_HEAPS, _FEWEST_FRACTIONS = 4, 40
+_FEWEST_HEAPS, _FEWEST_FRACTIONS = 4, 40  # Fewer ties make no pattern, and are piles.
 _PILE, _PILE_AT_END = 3.5, 1.5  # Times the rows of its neighbours, for a value to be a pile.
 
 

@@ -20,7 +20,7 @@ _ON_GRID = 0.75  # The share of the rows that have a neighbour on the grid.
 _SURVEY = 20.0  # A mean weight that no table of repeated values has unless it is a survey's.
 _PILE = 20.0  # A row with this many times the usual count is a point mass, or is stuck.
 _NOTABLE = 1.25  # A smaller design effect may be chance.
-_STUCK_SHARE, _STRIPS, _AROUND = 0.01, 512, 5
+_STUCK_SHARE, _STRIPS, _AROUND = 0.01, 512, 5  # Its least share; strips of x; those beside it.
 
 
 def independent(sample: Sample) -> Sample:

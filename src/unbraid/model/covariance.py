@@ -15,7 +15,7 @@ from unbraid.model.model import Model
 from unbraid.model.shape import Atoms, normalise
 from unbraid.model.terms import Predictor, columns
 
-_NUDGE = 1e-6
+_NUDGE = 1e-6  # The step of a finite difference.
 
 
 class Layout:

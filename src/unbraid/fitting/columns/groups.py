@@ -20,7 +20,7 @@ from unbraid.model.data import Data
 from unbraid.model.families.multivariate import Multivariate
 from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
-_SEARCH_ROWS, _CHOICE_ROWS = 5000, 40_000
+_SEARCH_ROWS, _CHOICE_ROWS = 5000, 40_000  # On which pieces are found, and then counted.
 _CHOICE_ENTRIES = 2e7  # Rows times columns², which bounds the memory.
 _MOST_PARTED = 8  # Densities whose valleys are looked at.
 

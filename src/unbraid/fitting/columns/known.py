@@ -10,7 +10,7 @@ from unbraid.fitting.columns.starts import clusters
 from unbraid.model.data import Data
 from unbraid.options import MixtureOptions
 
-_STEPS = 25
+_STEPS = 25  # Of EM, from each start.
 _TRACE = 1e-6  # Of every row in every component, so that none starts empty.
 
 

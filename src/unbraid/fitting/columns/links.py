@@ -21,7 +21,7 @@ _ONE_PEAK = 1.5  # up to here they have no valley;
 _TOUCHING = 4.0  # up to here they are neighbours, as the pieces of an even band are at √12;
 _NEAR, _NEAREST = 6.0, 3  # and up to here, if one is among so many nearest to the other.
 _RIPPLE = 0.4  # By which the log heights of atoms differ across an even density.
-_BOUNDARY_STEPS = 3
+_BOUNDARY_STEPS = 3  # Of the iteration for the plane between two atoms, which settles quickly.
 
 # Picks one of the links, given the (links, M) sets of atoms at their ends; also its clarity.
 Choice = Callable[[Indices, Mask, Mask], tuple[int, float]]

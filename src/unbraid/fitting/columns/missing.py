@@ -10,7 +10,7 @@ from unbraid.model.data import Data
 from unbraid.model.joint import JointModel
 
 _STEPS, _PATIENCE = 8, 2  # Of EM after an atom is dropped, and of drops that lose evidence.
-_DONORS = 1000
+_DONORS = 1000  # Rows among which a like one is sought; more would only cost time.
 _NEAREST = 5  # A cell comes from one of so many rows, lest it copy the nearest every time.
 
 

@@ -8,7 +8,7 @@ from unbraid.fitting.columns.em import State
 from unbraid.fitting.columns.evidence import Moments
 
 _MERGED_SHARE = 0.2  # Of the atoms in one round, and half that once merging loses evidence.
-_SPLIT_ROWS = 4
+_SPLIT_ROWS = 4  # Fewer cannot be split, or start an atom.
 _CUTS = np.linspace(0.08, 0.92, 15)  # The quantiles at which a cut is tried.
 _CUT_ROWS = 2000  # Enough to place a cut.
 _SHARP = 0.38  # What a sharp cut through a Gaussian loses for each row on its lighter side.

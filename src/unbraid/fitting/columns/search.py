@@ -7,7 +7,10 @@ from unbraid.fitting.columns.em import Problem, State
 from unbraid.options import MAX_COMPONENTS, MixtureOptions
 
 _FEW_STEPS, _STEPS, _MANY_STEPS = 4, 12, 25  # Of EM after merges, after other moves, and to settle.
-_SPLITS, _ROUNDS = 4, 2
+_SPLITS, _ROUNDS = (
+    4,
+    2,
+)  # The most splits in one ascent, and the ascents that alternate with merges.
 _SLACK, _SLACK_PER_ROW = 30.0, 0.02  # The evidence that further merges may yet make up.
 _ALIKE = 0.01  # A difference in every atom's mass below which two densities are one.
 _WORTH = 3.0  # A round that gains less evidence is the last.

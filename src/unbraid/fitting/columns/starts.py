@@ -13,11 +13,11 @@ from unbraid.fitting.columns.em import Problem, State
 from unbraid.fitting.columns.evidence import Prior
 
 _MOST_ENTRIES = 160  # Pieces times columns: 80 pieces follow a spiral in the plane.
-_FEWEST_PIECES, _PIECE_ROWS = 12, 4
+_FEWEST_PIECES, _PIECE_ROWS = 12, 4  # Allowed however wide the table is; the least rows of one.
 _TREE_ROWS, _WARD_ROWS = 2000, 600  # Enough to show the outline, since both cost rows².
 _NEIGHBOURS = 8  # Among which a row's edges of the spanning tree nearly always are.
 _RIDGE = 0.05  # Of a sphered axis's variance, lest a near copy of a column count as much as it.
-_EQUAL_STEPS = 8
+_EQUAL_STEPS = 8  # Of EM with one covariance for all clusters.
 
 
 def one_hot(pieces: Indices) -> Array:

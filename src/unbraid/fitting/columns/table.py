@@ -19,7 +19,7 @@ from unbraid.options import MAX_COLUMNS, MixtureOptions
 
 _ONE_COLUMN_ONLY = ("method", "limits", "period", "sigma", "bootstrap")
 _GLANCE = 1000  # Rows in which to count a column's distinct values.
-_FEWEST_CELLS = 5
+_FEWEST_CELLS = 5  # That give a column a centre and a width.
 _SORTED_ROWS = 200_000  # Sorting more would take longer than fitting them.
 _TAIL = 0.005  # Of so many, this share at each end of a column is screened one by one,
 _STRIDE = 101  # and one in so many of the rest: a prime, to be out of step with any cycle.

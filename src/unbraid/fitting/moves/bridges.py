@@ -20,7 +20,7 @@ from unbraid.model.terms import Predictor, Spline, blocks, design
 _STRICTNESS = 6  # The power of a row's clarity that is its say.
 _SHARP = 5.0  # A spike bends this many times as much as is usual on its curve.
 _MOVED = 1.0  # In standard deviations: a bridge that stays nearer is the same curve.
-_ROUNDS = 4
+_ROUNDS = 4  # Of EM, before a trial is judged.
 
 
 def bridged(state: State) -> Iterator[State]:

@@ -12,8 +12,8 @@ from unbraid.fitting.solve import Prior, Quadratic, solve
 from unbraid.fitting.state import PART_ODDS, Part, State, best
 from unbraid.model.terms import Predictor
 
-_ROUNDS = 4
-_HOPE = 2 * PART_ODDS
+_ROUNDS = 4  # Of EM, before a trial is judged.
+_HOPE = 2 * PART_ODDS  # The evidence that a trial may lose and yet score higher.
 _MOMENTS = 6  # Of the ranks, in Neyman's test.
 _STEPS_PER_SD = 50  # In which residuals are ranked.
 _DETAIL = 1e-4  # A gain for each row that only millions of rows detect, and that changes nothing.

@@ -15,14 +15,14 @@ from unbraid.fitting.scoring import Strips
 from unbraid.fitting.solve import solve
 from unbraid.fitting.state import State
 
-_ROWS_PER_CURVE, _ROWS_PER_WINDOW, _MOST_WINDOWS = 400, 12, 30
+_ROWS_PER_CURVE, _ROWS_PER_WINDOW, _MOST_WINDOWS = 400, 12, 30  # A route need only be rough.
 _OFFSETS = np.arange(-14, 15) * 0.45  # In standard deviations of the noise.
 _TABLE = np.linspace(-10, 10, 801)  # Where its density is looked up, in the same units.
 _STEP_COST = 0.35  # Of each change by one offset between windows.
 _CHANCE = 5.0  # A route may gain this much by following the noise alone.
 _MOVED = 1.0  # A route that stays within this offset is the same curve.
 _LEAST_STRAYS = 0.01  # So that no single row decides a window.
-_ROUNDS = 4
+_ROUNDS = 4  # Of EM, before a trial is judged.
 
 
 def rerouted(state: State) -> Iterator[State]:

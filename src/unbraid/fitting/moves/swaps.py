@@ -24,7 +24,7 @@ _END = 2.0  # Past every x.
 _HOPE = 8.0  # What a swap may gain beyond its promise,
 _HOPE_IF_UNCLEAR = 50.0  # and what more if its rows are muddled, or carry a noise or a label along.
 _HOPE_PER_ROW = 0.25  # For each row of a wholly muddled stretch, which has bent both curves.
-_ROUNDS = 4
+_ROUNDS = 4  # Of EM, before a trial is judged.
 
 
 @dataclass(frozen=True)

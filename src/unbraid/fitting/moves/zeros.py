@@ -12,7 +12,7 @@ from unbraid.fitting.state import Part, State
 
 _RARE = 0.1  # The mean count below which a curve is tried as zeros alone.
 _NOTHING = -30.0  # The log rate, or log odds, that stands for none.
-_STEPS = 3
+_STEPS = 3  # Of EM, before the trial is judged.
 
 
 def with_extra_zeros(state: State) -> State:

@@ -7,7 +7,7 @@ from unbraid.fitting.binning import drawn_rows
 from unbraid.model.data import Data
 from unbraid.model.shape import normalise
 
-_ROWS, _TRIES, _STEPS = 600, 12, 20
+_ROWS, _TRIES, _STEPS = 600, 12, 20  # A start need only be rough.
 _DISTINCT = 2.0  # Clusterings whose log likelihoods differ by less are taken to be the same.
 _RIDGE, _RIDGE_ROW = 1e-4, 0.03  # Added to each variance, and as one more row's.
 

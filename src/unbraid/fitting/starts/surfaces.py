@@ -15,7 +15,7 @@ from unbraid.model.data import Data
 from unbraid.model.shape import normalise
 from unbraid.model.terms import Spline, columns
 
-_ROWS_PER_SURFACE = 500
+_ROWS_PER_SURFACE = 500  # In the race; the winner is then fitted to all.
 _ROUNDS = ((32, 8), (12, 10), (4, 15))  # The runs that are left, and their steps.
 _WAVES = 5  # Cosines for each covariate that may be curved.
 _RIDGE = 0.3  # The precision of a level or a slope, in standard units.

@@ -18,7 +18,7 @@ from unbraid.model.data import Data
 
 _ROWS_PER_CURVE = 450  # More would add time, and windows that are no straighter.
 _ROWS_PER_LINE = 18  # In a window: a light curve still has a few.
-_MOST_WINDOWS = 28
+_MOST_WINDOWS = 28  # In which even a wavy curve is nearly straight.
 _SLOPE_PRECISION = 3.0  # Of the prior on the rise across a window.
 _FIRST_STEPS, _LATER_STEPS = 5, 3  # Of EM from each guess.
 _JUMP_FREEDOM, _JUMP_SAY = 8.0, 1.5  # Of the Student's prior on a jump between windows.

@@ -21,7 +21,7 @@ _PAST = 0.05  # How far past its one end an open interval is taken to lie, for a
 _FINEST = 1e-5  # The narrowest atom, in standard units.
 _CELLS_PER_E, _REACH = 14, 140  # Of a histogram of residuals, whose cells widen geometrically.
 _KEYS = 2 * _REACH + 1
-_NODES, _NODE_WEIGHTS = hermegauss(24)
+_NODES, _NODE_WEIGHTS = hermegauss(24)  # For a mean on a curved scale.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from unbraid.model.families.counted import BetaBinomial, NegativeBinomial
 from unbraid.model.shape import Atoms
 
 _LEAST_SIGMA = 1e-3  # On the scale of the link. Less is no different, and loses precision.
-_LARGEST_LINK = 40.0
+_LARGEST_LINK = 40.0  # Keeps a rate or an odds finite and above 0.
 _SMALL = 10.0  # A count whose Poisson noise equals a spread of about a third in its rate.
 _CELLS_PER_SD = 5  # Of a count. Such cells add 0.3% to its variance.
 _SLIGHT = 1e-3  # A row with less of a component says nothing of its noise.
