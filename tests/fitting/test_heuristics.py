@@ -91,7 +91,7 @@ def test_zeros_within_a_band_need_the_start_from_piles():
     assert np.ptp(fit.weight_intervals[1]) == pytest.approx(4 * (0.15 * 0.85 / 600) ** 0.5, rel=0.2)
 
 
-def test_a_saturating_curve_needs_a_valley_at_a_handover_and_an_end_to_muddled_curves():
+def test_a_saturating_curve_needs_a_valley_at_a_handover():
     rng = np.random.default_rng(3)
     x = 9 * rng.weibull(2.2, 3000)
     y = np.clip(((x + rng.normal(0, 0.3, 3000)) ** 3 - 27) / 1701, 0, 1)
@@ -115,12 +115,13 @@ def test_heavy_tails_need_the_odds_against_a_group_under_another():
     assert label_error(label.astype(int), fit_mixture(y, 2).predict_labels(y)) < 0.2
 
 
-def test_yes_or_no_by_subject_needs_the_starts_from_subjects():
-    rng = np.random.default_rng(0)
-    x, subject = rng.random(2000), np.arange(2000) // 10
-    odds = np.where(subject % 5 < 2, -6, 6) * (x - 0.5)
-    y = rng.random(2000) < 1 / (1 + np.exp(-odds))
-    assert fit_regression(x, y.astype(int), group=subject).n_components == 2
+def test_close_curves_of_subjects_need_the_starts_from_subjects():
+    rng = np.random.default_rng(4)
+    x, subject = rng.random(1200), np.arange(1200) // 12
+    label = (subject % 5 < 2).astype(int)
+    y = np.sin(4 * x) + 1.2 * label + rng.normal(0, 1, 1200)
+    fit = fit_regression(x, y, 2, group=subject)
+    assert label_error(label, fit.predict_labels(x, y, group=subject)) < 0.1
 
 
 @pytest.mark.parametrize("seed", [3, 10])

@@ -13,7 +13,6 @@ from unbraid.fitting.search import (
     first_sketch,
     grown_from,
     is_doubtful,
-    purity,
     sketch,
     wide_search,
 )
@@ -22,7 +21,6 @@ from unbraid.fitting.state import Part, Problem, State
 from unbraid.options import MAX_COMPONENTS
 
 _HOPE, _HOPE_PER_ROW = 30.0, 0.1  # What mending may gain for a model with fewer curves.
-_MUDDLED = 0.6  # The mean purity below which plain curves only stand in for a missing part.
 
 
 def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidates:
@@ -46,9 +44,7 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
         if count > least and sketches[count - 1].score > state.score - _HOPE - _HOPE_PER_ROW * size:
             found.add(plain(count - 1))  # The further curve may only stand in for a missing part.
         chosen = found.chosen.state
-        # So do ever more curves that overlap, and yet gain.
-        is_muddled = count > 2 and state.score > rival and purity(state.posterior).mean() < _MUDDLED
-        if is_muddled or count > chosen.count + bool(chosen.parts):
+        if count > chosen.count + bool(chosen.parts):
             break
     if state.score > found.chosen.score - RIVAL:
         found.add(plain(count))
@@ -56,7 +52,7 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
     leader = found.chosen
     leading = (c.state for c in found.tried if c.score >= leader.score)  # Parted or not.
     has_both = any(state.parts and state.count > 2 for state in leading)
-    if not (is_muddled or has_both or is_doubtful(leader.state, spare=1)):
+    if not (has_both or is_doubtful(leader.state, spare=1)):
         return found
     previous = None
     for count in range(least, most + 1):
@@ -64,8 +60,6 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
         fewer = found.best_with(count - 1)
         if fewer and (start := counts.from_far_rows(fewer.state)) is not None:
             found.add(grown_from(fewer.state, start))
-        if fitted.unparted and fitted.score > found.chosen.score and count > least + 1:
-            found.add(grown_from(fitted.state, counts.merged(fitted.state, fitted.unparted[0])))
         gains = previous is None or fitted.score > previous.score
         if count > found.chosen.state.count + gains:
             break

@@ -20,7 +20,6 @@ _UNLIKE_NORMAL = 3.0  # The gain that skewness and kurtosis must promise before 
 _PLAIN = 0.1  # A bell whose a and b are smaller is tried as a Gaussian.
 _MOST_BENT = np.array([3 * SKEW_SD, TAILS_SD])  # The largest a and b with which one starts.
 _HOPE = 10.0  # The log likelihood that one σ for all may lose, and yet have the higher evidence.
-_PASSES = 2  # Of simplifying and then adding detail.
 _MARKS = np.arange(-2.0, 3.0)  # The normal scores at whose quantiles a bell is first fitted.
 _PARABOLA = np.linalg.pinv(np.vander(_MARKS[1:] - 0.5, 3, increasing=True))
 
@@ -50,11 +49,9 @@ def refined(fit: ShapeFit) -> list[ShapeFit]:
         tried.append(trial)
         return trial.evidence > fit.evidence
 
-    for _ in range(_PASSES):
-        while simpler := next(filter(better, _simpler(fit, seen)), None):
-            fit = simpler
-        if (trial := grown(fit)) is fit or not better(trial):
-            break
+    while simpler := next(filter(better, _simpler(fit, seen)), None):
+        fit = simpler
+    if (trial := grown(fit)) is not fit and better(trial):
         fit = trial
     if len(places := fit.shape.starts[fit.shape.layout.sizes > 1] + 2) > 1:
         parameters, masses = fit.shape.parameters.copy(), fit.shape.masses[: len(places)]
