@@ -9,6 +9,7 @@ from operator import call
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
 import httpx
@@ -34,6 +35,7 @@ Work = Callable[[], Any]
 
 _JSON_AND_WAIT = {"Content-Type": "application/json", "Prefer": "wait=120"}
 _POLL_PAUSE = 0.02
+_TURNS = 11
 
 
 def report(run: Run) -> None:
@@ -65,10 +67,16 @@ def _lines(server: Server, csv: Path, quick: bool) -> Lines:
 
 
 def _one_job(jobs: list[Work], fits: list[Work], errors: str) -> Line:
-    times = [(elapsed(job), elapsed(fit)) for job, fit in zip(jobs, fits, strict=True)]
+    times = [_in_turn(job, fit) for job, fit in zip(jobs, fits, strict=True)]
     served, alone = map(geometric_mean, zip(*times, strict=True))
     compared = f"{duration(alone)} for the fit alone"
     return duration(served), compared, errors, *at_most(served / alone, 1.2)
+
+
+def _in_turn(*works: Work) -> list[float]:
+    """The median wall time of each. Taking turns, they share the machine's changes of speed."""
+    rounds = [[timeit(work, "gc.enable()", number=1) for work in works] for _ in range(_TURNS)]
+    return [median(own) for own in zip(*rounds, strict=True)]
 
 
 def _many_jobs(jobs: list[Work], fits: list[Work], errors: str) -> Line:

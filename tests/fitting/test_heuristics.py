@@ -127,3 +127,9 @@ def test_close_curves_of_subjects_need_the_starts_from_subjects():
 @pytest.mark.parametrize("seed", [3, 10])
 def test_unequal_noise_needs_its_part_before_further_curves_stand_in_for_it(seed):
     assert fit_regression(*CURVES["unequal noise"].columns(2000, seed)).n_components == 2
+
+
+def test_one_two_peaked_noise_needs_a_full_search_with_fewer_curves():
+    peaks = Blend((0.5, stats.norm(-0.4, 0.15)), (0.5, stats.norm(0.4, 0.15)))
+    model = replace(CURVES["unequal noise"], noises=[stats.norm(0, 0.11), peaks])
+    assert fit_regression(*model.columns(2000, 0)).n_components == 2

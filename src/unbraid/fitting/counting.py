@@ -48,18 +48,13 @@ def ascent(problem: Problem, least: int, sketches: dict[int, State]) -> Candidat
             break
     if state.score > found.chosen.score - RIVAL:
         found.add(plain(count))
-    # A part may also stand in for a missing curve.
-    leader = found.chosen
-    leading = (c.state for c in found.tried if c.score >= leader.score)  # Parted or not.
-    has_both = any(state.parts and state.count > 2 for state in leading)
-    if not (has_both or is_doubtful(leader.state, spare=1)):
+    # A part may stand in for a missing curve, or a curve for one peak of a noise.
+    state = found.chosen.state
+    if not (is_doubtful(state, spare=1) or (state.parts and state.count > 2)):
         return found
     previous = None
     for count in range(least, most + 1):
         fitted = found.add(wide_search(plain(count)))
-        fewer = found.best_with(count - 1)
-        if fewer and (start := counts.from_far_rows(fewer.state)) is not None:
-            found.add(grown_from(fewer.state, start))
         gains = previous is None or fitted.score > previous.score
         if count > found.chosen.state.count + gains:
             break
